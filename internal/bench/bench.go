@@ -1,0 +1,73 @@
+// Package bench defines what a benchmark is, and times calls for it. A benchmark
+// turns sandboxes into named series of values. It knows providers and a [Trial],
+// and nothing of the bus.
+package bench
+
+import (
+	"context"
+	"time"
+
+	"github.com/sandclock/sandclock/pkg/protocol"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+// A Kind is one benchmark, as a line in the table of benchmarks.
+type Kind struct {
+	Name    string
+	Summary string
+	// New returns the benchmark with its options at their defaults.
+	New func() Benchmark
+}
+
+// A Benchmark is a pointer to a struct whose fields are its options in a suite
+// file. Each has a `json` tag, which names the key, and a `doc` tag. The struct
+// crosses the bus as JSON, so it may hold nothing that runs outside a sandbox.
+type Benchmark interface {
+	// Describe checks the options, naming the one to fix, and says what a trial needs.
+	Describe() (Description, error)
+	// Run does one trial, and returns when nothing that it started still runs.
+	// Its first failed step ends it. The caller deletes any sandbox that is left.
+	Run(ctx context.Context, trial *Trial) error
+}
+
+// A FileLoader is a Benchmark whose options name files beside the suite. Load is
+// called once, where the suite is read, and puts their contents in the options.
+type FileLoader interface {
+	Load(suiteDir string) error
+}
+
+// A HostChecker is a Benchmark that needs something of the job host or the
+// provider beyond its Needs. Check is called before anything is created.
+type HostChecker interface {
+	Check(provider providers.Description, agents map[string]string) error
+}
+
+// A Description is what the plan carries in place of knowledge of the benchmark.
+type Description struct {
+	Metrics []protocol.Metric
+	// Sandboxes is the most that a trial holds at once. With more than one, trials
+	// run one at a time unless Parallel says otherwise.
+	Sandboxes int
+	// Parallel, if set, is how many trials may run at once.
+	Parallel int
+	// Creates and AgentCalls are the most that a trial makes.
+	Creates    int
+	AgentCalls int
+	// Needs is the benchmark's part of the spec: network, environment, writable
+	// folder and, if not the default, lifetime.
+	Needs providers.Spec
+}
+
+// Phases returns the metrics that [Trial.WithSandbox] records.
+func Phases() []protocol.Metric {
+	return []protocol.Metric{
+		{Name: protocol.SeriesAcquire, IncludesCreate: true},
+		{Name: protocol.SeriesRun},
+		{Name: protocol.SeriesRelease},
+		// Providers differ in what "deleted" means.
+		{Name: protocol.SeriesCleanup, Unranked: true},
+	}
+}
+
+// Milliseconds converts a duration to the unit of every series.
+func Milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }

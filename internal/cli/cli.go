@@ -1,0 +1,87 @@
+// Package cli is what every command shares: its streams, its logger, interrupts
+// and exit statuses. Each command is a package below this one, so that a binary
+// links only the commands that it has.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/sandclock/sandclock/internal/bench"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+// An App is the outside world, as one value that a test can replace.
+type App struct {
+	// Results go to Stdout; progress and logs go to Stderr.
+	Stdout, Stderr io.Writer
+	Getenv         func(string) string
+	// Signals delivers SIGINT and SIGTERM. The first ends the command's context.
+	Signals <-chan os.Signal
+	// Providers and Benchmarks are the tables that this binary links.
+	Providers  []providers.Kind
+	Benchmarks []bench.Kind
+	// Log is set before a command runs.
+	Log *zap.Logger
+
+	abandon abandonNotice
+}
+
+// Main runs the command that build returns, and exits.
+func Main(build func(*App) *cobra.Command) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// A closed pipe must be an error on a write, and not death before the cleanup.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	app := &App{Stdout: os.Stdout, Stderr: os.Stderr, Getenv: os.Getenv, Signals: signals}
+	os.Exit(app.Execute(build(app), os.Args[1:]))
+}
+
+// Execute runs root with args and returns the exit status.
+func (a *App) Execute(root *cobra.Command, args []string) int {
+	root.SetArgs(args)
+	root.SetOut(a.Stdout)
+	root.SetErr(a.Stderr)
+	root.SilenceErrors, root.SilenceUsage = true, true
+	logging := addLogFlags(root)
+	accepted := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if err := errors.Join(a.applyEnvironment(cmd), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+			return err
+		}
+		a.Log, err = logging.logger(cmd, a.Stderr)
+		accepted = err == nil
+		return err
+	}
+
+	ctx, interrupt := context.WithCancelCause(context.Background())
+	defer interrupt(nil)
+	done := make(chan error, 1)
+	go func() {
+		cmd, err := root.ExecuteContextC(ctx)
+		if err != nil && !accepted {
+			err = Usagef("%w\nRun '%s --help' for usage.", err, cmd.CommandPath())
+		}
+		done <- err
+	}()
+	for {
+		select {
+		case err := <-done:
+			return a.exitStatus(root.Name(), err, ctx.Err() != nil)
+		case <-a.Signals:
+			if ctx.Err() != nil {
+				fmt.Fprintf(a.Stderr, "\n%s: stopped at once.%s\n", root.Name(), a.abandon.text())
+				return ExitInterrupted
+			}
+			interrupt(ErrInterrupted)
+		}
+	}
+}

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+)
+
+const serviceAnnotation = "sandclock.service"
+
+// Service marks cmd as one that is deployed rather than typed: it logs what it
+// does, and each flag can also be set by a SANDCLOCK_* variable.
+func Service(cmd *cobra.Command) *cobra.Command {
+	cmd.Annotations = map[string]string{serviceAnnotation: "true"}
+	return cmd
+}
+
+func isService(cmd *cobra.Command) bool { return cmd.Annotations[serviceAnnotation] != "" }
+
+func (a *App) applyEnvironment(cmd *cobra.Command) (err error) {
+	if !isService(cmd) {
+		return nil
+	}
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		name := "SANDCLOCK_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		if value := a.Getenv(name); value != "" && !flag.Changed && cmd.Flags().Set(flag.Name, value) != nil {
+			// The value may be a secret, so it is not repeated.
+			err = errors.Join(err, fmt.Errorf("%s must be a value of type %s", name, flag.Value.Type()))
+		}
+	})
+	return err
+}
+
+type logFlags struct{ level, format string }
+
+func addLogFlags(root *cobra.Command) *logFlags {
+	var flags logFlags
+	root.PersistentFlags().StringVar(&flags.level, "log-level", "", "debug, info, warn or error (default info for the fleet's roles, warn otherwise)")
+	root.PersistentFlags().StringVar(&flags.format, "log-format", "text", "text or json")
+	return &flags
+}
+
+// logger never samples: a dropped line could be the one that names a leaked sandbox.
+func (f *logFlags) logger(cmd *cobra.Command, to io.Writer) (*zap.Logger, error) {
+	level := zapcore.WarnLevel
+	if isService(cmd) {
+		level = zapcore.InfoLevel
+	}
+	if f.level != "" && level.Set(strings.ToLower(f.level)) != nil {
+		return nil, fmt.Errorf("--log-level %q is unknown: use debug, info, warn or error", f.level)
+	}
+	config := zap.NewProductionEncoderConfig()
+	config.EncodeTime, config.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
+	var encoder zapcore.Encoder
+	switch strings.ToLower(f.format) {
+	case "text":
+		encoder = zapcore.NewConsoleEncoder(config)
+	case "json":
+		encoder = zapcore.NewJSONEncoder(config)
+	default:
+		return nil, fmt.Errorf("--log-format %q is unknown: use text or json", f.format)
+	}
+	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(to)), level)), nil
+}

@@ -1,0 +1,40 @@
+//go:build deps
+
+// Package deps pins the libraries that the packages under construction share.
+package deps
+
+import (
+	_ "github.com/agnivade/levenshtein"
+	_ "github.com/chromedp/chromedp"
+	_ "github.com/containerd/errdefs"
+	_ "github.com/docker/docker/client"
+	_ "github.com/docker/docker/pkg/stdcopy"
+	_ "github.com/getkin/kin-openapi/openapi3filter"
+	_ "github.com/goccy/go-yaml"
+	_ "github.com/google/go-cmp/cmp"
+	_ "github.com/landlock-lsm/go-landlock/landlock"
+	_ "github.com/mattn/go-runewidth"
+	_ "github.com/mmcdole/gofeed"
+	_ "github.com/modal-labs/modal-client/go"
+	_ "github.com/nats-io/nats-server/v2/server"
+	_ "github.com/nats-io/nats.go/jetstream"
+	_ "github.com/prometheus/client_golang/prometheus/promhttp"
+	_ "github.com/prometheus/common/expfmt"
+	_ "github.com/rogpeppe/go-internal/testscript"
+	_ "github.com/santhosh-tekuri/jsonschema/v6"
+	_ "github.com/shirou/gopsutil/v4/cpu"
+	_ "github.com/shirou/gopsutil/v4/mem"
+	_ "github.com/spf13/cobra"
+	_ "github.com/vmihailenco/msgpack/v5"
+	_ "go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
+	_ "go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	_ "go.opentelemetry.io/otel/exporters/stdout/stdouttrace"
+	_ "go.opentelemetry.io/otel/sdk/trace"
+	_ "go.uber.org/goleak"
+	_ "go.uber.org/zap"
+	_ "golang.org/x/sync/errgroup"
+	_ "golang.org/x/term"
+	_ "golang.org/x/text/encoding/unicode"
+	_ "gonum.org/v1/gonum/stat/distuv"
+	_ "pgregory.net/rapid"
+)

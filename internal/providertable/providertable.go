@@ -1,0 +1,10 @@
+// Package providertable lists every kind of provider. Only binaries that make
+// sandboxes import it.
+package providertable
+
+import (
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+// All has one line for each adapter.
+var All = []providers.Kind{}

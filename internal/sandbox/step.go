@@ -1,0 +1,72 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+type stepError struct {
+	step string
+	err  error
+}
+
+func (e *stepError) Error() string { return e.err.Error() }
+
+func (e *stepError) Unwrap() error { return e.err }
+
+// AtStep notes the step at which err happened, unless err is nil or already has one.
+func AtStep(step string, err error) error {
+	if err == nil || StepOf(err) != "" {
+		return err
+	}
+	return &stepError{step: step, err: err}
+}
+
+// StepOf returns the step noted by AtStep, or "".
+func StepOf(err error) string {
+	if at, ok := errors.AsType[*stepError](err); ok {
+		return at.step
+	}
+	return ""
+}
+
+const (
+	exitCannotRun = 126
+	exitNotFound  = 127
+	excerptBytes  = 300
+)
+
+// Succeeded turns a command's failure into an error. A tool missing from the
+// image is put down to the harness.
+func Succeeded(script string, out providers.Output) error {
+	if out.TimedOut {
+		return fmt.Errorf("`%.80s` timed out", script)
+	}
+	if out.ExitStatus == 0 {
+		return nil
+	}
+	said := bytes.TrimSpace(out.Stderr)
+	if len(said) == 0 {
+		said = bytes.TrimSpace(out.Stdout)
+	}
+	err := fmt.Errorf("`%.80s` exited with status %d: %.*s", script, out.ExitStatus, excerptBytes, said)
+	if out.ExitStatus == exitNotFound || out.ExitStatus == exitCannotRun {
+		return providers.Fail(providers.OwnerHarness, fmt.Errorf("%w; use an image that has this tool", err))
+	}
+	return err
+}
+
+// Run runs an untimed script that must succeed, and returns its standard output.
+func Run(ctx context.Context, box providers.Sandbox, script string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, CallLimit)
+	defer cancel()
+	out, err := box.Exec(ctx, providers.Command{Script: script, Timeout: CallLimit})
+	if err != nil {
+		return nil, err
+	}
+	return out.Stdout, Succeeded(script, out)
+}

@@ -1,0 +1,76 @@
+// Package testenv gives tests what lies outside the project. Where something is
+// absent a test skips with the reason, or fails if CI=true.
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+// Missing ends a test that cannot run here.
+func Missing(t testing.TB, format string, args ...any) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf("CI must have everything, but: "+format, args...)
+	}
+	t.Skipf(format, args...)
+}
+
+// Program returns the path of the first of the named programs that is installed.
+func Program(t testing.TB, names ...string) string {
+	t.Helper()
+	for _, name := range names {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	Missing(t, "%s is not installed", names[0])
+	return ""
+}
+
+// Root returns the project's top folder.
+func Root(t testing.TB) string {
+	t.Helper()
+	dir, err := startDir, error(nil)
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err = os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+	}
+	t.Fatalf("no go.mod above %s: %v", startDir, err)
+	return ""
+}
+
+// startDir is read before any test can change the working folder.
+var startDir, _ = os.Getwd()
+
+// ThirdParty returns the path of a file that other people own, which is kept
+// outside the project: under SANDCLOCK_TEST_FILES, or in a sibling folder.
+func ThirdParty(t testing.TB, name string) string {
+	t.Helper()
+	dir := os.Getenv("SANDCLOCK_TEST_FILES")
+	if dir == "" {
+		dir = filepath.Join(filepath.Dir(Root(t)), "shared")
+	}
+	path := filepath.Join(dir, name)
+	if _, err := os.Stat(path); err != nil {
+		Missing(t, "third-party file %s is absent; set SANDCLOCK_TEST_FILES to the folder that holds it", name)
+	}
+	return path
+}
+
+// patience is generous because it only bounds a test that is failing anyway.
+const patience = 2 * time.Minute
+
+// Eventually waits until done reports true.
+func Eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for start := time.Now(); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Since(start) > patience {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}

@@ -1,0 +1,144 @@
+package protocol
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+// A Plan is everything that a run will do. It is the first record of a run, and
+// never changes.
+type Plan struct {
+	Versioned
+	Run string `json:"run"`
+	// Nonce is random, and tells this run's sandboxes from a namesake's.
+	Nonce   string    `json:"nonce"`
+	Created time.Time `json:"created"`
+	Seed    int64     `json:"seed"`
+	// Trials is each unit's quota of successes.
+	Trials int `json:"trials"`
+	// Parallel is the width of a lane.
+	Parallel int    `json:"parallel"`
+	Units    []Unit `json:"units"`
+	Budget   Budget `json:"budget,omitzero"`
+	// Accounts and Prices are by provider name.
+	Accounts map[string]Account `json:"accounts,omitempty"`
+	Prices   map[string]Price   `json:"prices,omitempty"`
+	Labels   map[string]string  `json:"labels,omitempty"`
+	Method   Method             `json:"method"`
+	Build    Build              `json:"build"`
+	// Notices are what the user was told before the run started.
+	Notices []string `json:"notices,omitempty"`
+}
+
+// A UnitKey names a unit. Quotas and statistics are per unit.
+type UnitKey struct {
+	Provider  string `json:"provider"`
+	Region    string `json:"region"`
+	Benchmark string `json:"benchmark"`
+	// Variant is the benchmark's non-default options, as one canonical string.
+	Variant string `json:"variant"`
+	Size    string `json:"size"`
+}
+
+// String names the unit for people.
+func (k UnitKey) String() string {
+	name := k.Benchmark
+	if k.Variant != "" {
+		name += " (" + k.Variant + ")"
+	}
+	return name + " on " + k.Provider + ", " + k.Size + ", " + k.Region
+}
+
+// A Unit is one provider, region, size, benchmark and variant, with all that the
+// scheduler and the collector need to know of its benchmark.
+type Unit struct {
+	UnitKey
+	// Options are the benchmark's, as JSON. Only a job host reads them.
+	Options json.RawMessage `json:"options,omitempty"`
+	Metrics []Metric        `json:"metrics"`
+	// Width is how many attempts run at once, at most the plan's Parallel.
+	Width int `json:"width"`
+	// Sandboxes is the most that one attempt holds at once.
+	Sandboxes int `json:"sandboxes"`
+	// Creates and AgentCalls are the most that one attempt makes.
+	Creates    int `json:"creates"`
+	AgentCalls int `json:"agent_calls,omitempty"`
+	// LifetimeSeconds is how long each sandbox may live.
+	LifetimeSeconds int64 `json:"lifetime_s"`
+}
+
+// A Metric is a series that gets a board.
+type Metric struct {
+	// Name ends in _ms for a duration. Any other series is a rate, of 0 and 1.
+	Name string `json:"name"`
+	// HigherIsBetter is true of rates, which are ranked by their mean.
+	HigherIsBetter bool `json:"higher_is_better,omitempty"`
+	// Headline metrics lead the report, and outliers are judged on them.
+	Headline bool `json:"headline,omitempty"`
+	// Unranked metrics are shown but not ranked.
+	Unranked bool `json:"unranked,omitempty"`
+	// IncludesCreate says that a provider's own warm pool can explain a fast value.
+	IncludesCreate bool `json:"includes_create,omitempty"`
+	// UsesList says that the value depends on the provider having a list call.
+	UsesList bool `json:"uses_list,omitempty"`
+}
+
+// The four phases of a trial.
+const (
+	SeriesAcquire = "acquire_ms"
+	SeriesRun     = "run_ms"
+	SeriesRelease = "release_ms"
+	SeriesCleanup = "cleanup_ms"
+)
+
+// A Budget bounds what a run may spend. Zero means no bound.
+type Budget struct {
+	Creates    int   `json:"creates,omitempty"`
+	AgentCalls int   `json:"agent_calls,omitempty"`
+	DurationMS int64 `json:"duration_ms,omitempty"`
+}
+
+// An Account is where a provider's limits apply. Providers may share one.
+type Account struct {
+	Name string `json:"name"`
+	providers.Limits
+}
+
+// A Price is the user's own figure for a provider, in the user's currency.
+type Price struct {
+	PerVCPUHour float64 `json:"per_vcpu_hour,omitempty"`
+	PerGiBHour  float64 `json:"per_gib_hour,omitempty"`
+	PerCreate   float64 `json:"per_create,omitempty"`
+}
+
+// Method records the constants that a run was measured with.
+type Method struct {
+	PlannedRounds    int   `json:"planned_rounds"`
+	CreateLimitMS    int64 `json:"create_limit_ms"`
+	ReadinessLimitMS int64 `json:"readiness_limit_ms"`
+	CallLimitMS      int64 `json:"call_limit_ms"`
+	DestroyLimitMS   int64 `json:"destroy_limit_ms"`
+}
+
+// Build identifies a binary. Revision is empty where the build did not record it.
+type Build struct {
+	Version  string `json:"version"`
+	Revision string `json:"revision"`
+	Dirty    bool   `json:"dirty"`
+	Go       string `json:"go"`
+}
+
+// A Trial asks a job host for one attempt.
+type Trial struct {
+	Versioned
+	Run     string `json:"run"`
+	Nonce   string `json:"nonce"`
+	Attempt string `json:"attempt"`
+	Round   int    `json:"round"`
+	// Seed is the attempt's own, derived from the run's.
+	Seed    int64   `json:"seed"`
+	Unit    Unit    `json:"unit"`
+	Account Account `json:"account"`
+}

@@ -1,0 +1,135 @@
+package protocol
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+// An Outcome is how an attempt ended.
+type Outcome string
+
+// The outcomes of an attempt.
+const (
+	OutcomeOK     Outcome = "ok"
+	OutcomeFailed Outcome = "failed"
+	// OutcomeLost is reported for a job host that went silent.
+	OutcomeLost Outcome = "lost"
+)
+
+// Cleanup says whether an attempt's sandboxes are known to be gone.
+type Cleanup string
+
+// The states of an attempt's cleanup.
+const (
+	CleanupConfirmed   Cleanup = "confirmed"
+	CleanupUnconfirmed Cleanup = "unconfirmed"
+)
+
+// A Result is the one record of an attempt, and one line of trials.jsonl.
+type Result struct {
+	Versioned
+	Run     string `json:"run"`
+	Attempt string `json:"attempt"`
+	UnitKey
+	Round int    `json:"round"`
+	Host  string `json:"host"`
+	// Started and Ended are the job host's wall clock. They only label the record.
+	Started time.Time `json:"started,omitzero"`
+	Ended   time.Time `json:"ended,omitzero"`
+	Outcome Outcome   `json:"outcome"`
+	Cleanup Cleanup   `json:"cleanup,omitempty"`
+
+	Owner providers.Owner `json:"owner,omitempty"`
+	Step  string          `json:"step,omitempty"`
+	Error string          `json:"error,omitempty"`
+	// Limit and RetryAfterMS are set when an account limit was met.
+	Limit        providers.Limit `json:"limit,omitempty"`
+	RetryAfterMS int64           `json:"retry_after_ms,omitempty"`
+	Leftovers    []Leftover      `json:"leftovers,omitempty"`
+
+	// Series holds every value measured, by metric name, even in a failure.
+	Series map[string][]float64 `json:"series"`
+
+	// Usage, Sandbox, Load and Traffic are absent where they are unknown.
+	Usage   *Usage        `json:"usage,omitempty"`
+	Sandbox *SandboxFacts `json:"sandbox,omitempty"`
+	Load    *Load         `json:"load,omitempty"`
+	Traffic *Traffic      `json:"traffic,omitempty"`
+	// Detail is the benchmark's own JSON: turn rows, events, trajectories.
+	Detail json.RawMessage `json:"detail,omitempty"`
+}
+
+// A Leftover is a sandbox whose deletion could not be confirmed.
+type Leftover struct {
+	Provider string `json:"provider"`
+	Attempt  string `json:"attempt"`
+	// ID is empty when only the labels are known.
+	ID string `json:"id,omitempty"`
+	// Host and Boot are set when the sandbox lives on that job host.
+	Host   string `json:"host,omitempty"`
+	Boot   string `json:"boot,omitempty"`
+	Reason string `json:"reason"`
+}
+
+// String names the sandbox and says why it is listed.
+func (l Leftover) String() string {
+	name := "sandbox " + l.ID
+	if l.ID == "" {
+		name = "any sandbox"
+	}
+	name += " of attempt " + l.Attempt + " at " + l.Provider
+	if l.Host != "" {
+		name += " on job host " + l.Host
+	}
+	return name + ": " + l.Reason
+}
+
+// Usage is what an attempt spent.
+type Usage struct {
+	Creates int `json:"creates"`
+	// SandboxSeconds runs from each create request to its confirmed deletion.
+	SandboxSeconds float64 `json:"sandbox_s"`
+	AgentCalls     int     `json:"agent_calls,omitempty"`
+}
+
+// SandboxFacts describe an attempt's first sandbox. They are read outside the timers.
+type SandboxFacts struct {
+	ID          string `json:"id,omitempty"`
+	Image       string `json:"image,omitempty"`
+	ImageDigest string `json:"image_digest,omitempty"`
+	Isolation   string `json:"isolation,omitempty"`
+	// Size is what the provider enforces or reports, and empty if it does neither.
+	Size   string `json:"size,omitempty"`
+	Region string `json:"region,omitempty"`
+	// FileHostMS is the network path to the host that serves file calls.
+	FileHostMS *float64 `json:"file_host_ms,omitempty"`
+
+	// The rest is as seen from inside.
+	CPUModel    string `json:"cpu_model,omitempty"`
+	CPUs        int    `json:"cpus,omitempty"`
+	MemoryBytes int64  `json:"memory_bytes,omitempty"`
+	Kernel      string `json:"kernel,omitempty"`
+	FileSystem  string `json:"file_system,omitempty"`
+}
+
+// Load is the job host's state over an attempt's window. Unknown parts are null.
+type Load struct {
+	// Beside is the mean number of other attempts running on the host.
+	Beside     float64  `json:"beside"`
+	CPUPercent *float64 `json:"cpu_percent"`
+	// ThrottledMS is the time for which the host's cgroup was held back.
+	ThrottledMS *float64 `json:"throttled_ms"`
+	// MemoryPressure is the percentage of time in which some task waited for memory.
+	MemoryPressure *float64 `json:"memory_pressure"`
+	FreeBytes      *int64   `json:"free_bytes"`
+}
+
+// Traffic counts an attempt's HTTP use.
+type Traffic struct {
+	Requests    int64 `json:"requests"`
+	Connections int64 `json:"connections"`
+	// TimedConnections were opened inside a benchmark's timed calls.
+	TimedConnections int64 `json:"timed_connections"`
+}
