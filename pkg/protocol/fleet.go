@@ -1,0 +1,93 @@
+package protocol
+
+import "time"
+
+// A Holder is the process that holds a lease.
+type Holder struct {
+	Versioned
+	Name string `json:"name"`
+	// Boot is random for each start of the process.
+	Boot string `json:"boot"`
+	// Home is the same for each start on one state folder, which only one process
+	// can lock. A process may therefore take over a lease with its own Home.
+	Home string `json:"home,omitempty"`
+}
+
+// An Announcement is a job host's lease.
+type Announcement struct {
+	Holder
+	Region string `json:"region"`
+	Slots  int    `json:"slots"`
+	Busy   int    `json:"busy"`
+	// Draining hosts finish what they have and take nothing new.
+	Draining bool    `json:"draining,omitempty"`
+	Build    Build   `json:"build"`
+	Offers   []Offer `json:"offers"`
+}
+
+// An Offer is a provider that a job host can run.
+type Offer struct {
+	Provider string  `json:"provider"`
+	Account  Account `json:"account"`
+	Paid     bool    `json:"paid"`
+}
+
+// Progress is a coordinator's lease. Its Name is the run's.
+type Progress struct {
+	Holder
+	Nonce string `json:"nonce"`
+	// Successes counts toward Quota, which is over all units.
+	Successes  int `json:"successes"`
+	Quota      int `json:"quota"`
+	Failures   int `json:"failures"`
+	Running    int `json:"running"`
+	Units      int `json:"units"`
+	UnitsEnded int `json:"units_ended"`
+	// Waiting says what the run waits for, if it cannot go on.
+	Waiting string    `json:"waiting,omitempty"`
+	Created time.Time `json:"created"`
+}
+
+// A ClaimState says who has an attempt.
+type ClaimState string
+
+// The states of a claim.
+const (
+	// ClaimHeld: a job host runs the attempt, and no other ever will.
+	ClaimHeld ClaimState = "held"
+	// ClaimRevoked: its holder went silent, and another host reports it lost.
+	ClaimRevoked ClaimState = "revoked"
+	// ClaimWithdrawn: a coordinator took it back before any host claimed it.
+	ClaimWithdrawn ClaimState = "withdrawn"
+)
+
+// A Claim makes sure that an attempt runs at most once.
+type Claim struct {
+	Versioned
+	State ClaimState `json:"state"`
+	// Host and Boot name the job host that held it.
+	Host string `json:"host,omitempty"`
+	Boot string `json:"boot,omitempty"`
+	// Token is random for each try at claiming, so that a host whose write timed
+	// out can tell whether it won.
+	Token string `json:"token,omitempty"`
+	// Sequence is the withdrawn trial's place in its stream. A later copy may be claimed.
+	Sequence int64 `json:"sequence,omitempty"`
+}
+
+// Turns is the fleet's one queue for regions and accounts, oldest first.
+type Turns struct {
+	Versioned
+	Queue []Turn `json:"queue"`
+}
+
+// A Turn is a run's wish to run one round in a region, or its right to.
+type Turn struct {
+	Run     string  `json:"run"`
+	Region  string  `json:"region"`
+	Account Account `json:"account"`
+	// Sandboxes and VCPUs are the most that the round holds at once.
+	Sandboxes int     `json:"sandboxes"`
+	VCPUs     float64 `json:"vcpus"`
+	Granted   bool    `json:"granted"`
+}
