@@ -1,0 +1,145 @@
+package leaderboard
+
+import (
+	"time"
+
+	"github.com/sandclock/sandclock/pkg/protocol"
+	"github.com/sandclock/sandclock/pkg/stats"
+)
+
+// A BoardKey is what units must share to be compared.
+type BoardKey struct {
+	Benchmark string `json:"benchmark"`
+	Variant   string `json:"variant"`
+	Metric    string `json:"metric"`
+	Size      string `json:"size"`
+	Region    string `json:"region"`
+}
+
+// Unit returns the key of a provider's unit on the board.
+func (k BoardKey) Unit(provider string) protocol.UnitKey {
+	return protocol.UnitKey{Provider: provider, Region: k.Region, Benchmark: k.Benchmark, Variant: k.Variant, Size: k.Size}
+}
+
+// A Kind says what a metric's values are.
+type Kind string
+
+// The kinds of metric.
+const (
+	// KindDuration is milliseconds, ranked by the median, lower first.
+	KindDuration Kind = "duration"
+	// KindRate is values from 0 to 1, ranked by the mean.
+	KindRate Kind = "rate"
+	// KindNumber is anything else. Nothing says which way is better, so it is not ranked.
+	KindNumber Kind = "number"
+)
+
+// A Board is one metric of the units that may be compared.
+type Board struct {
+	BoardKey
+	Kind           Kind `json:"kind"`
+	HigherIsBetter bool `json:"higher_is_better"`
+	// Headline boards lead a report. Phase is true of the four phases of a trial.
+	Headline bool `json:"headline"`
+	Phase    bool `json:"phase"`
+	// Ranked is false of a metric that is only ever shown.
+	Ranked bool `json:"ranked"`
+	// Verdict says in one sentence, without a full stop, which differences are real.
+	Verdict string `json:"verdict"`
+	Notes   []Note `json:"notes"`
+	// Rows has the ranked rows, best first, and then the rest.
+	Rows []Row `json:"rows"`
+	// Neighbours compares each ranked row with the next.
+	Neighbours []Pair `json:"neighbours"`
+}
+
+// A Pair is two ranked rows, compared.
+type Pair struct {
+	Better string `json:"better"`
+	Worse  string `json:"worse"`
+	// Ratio is the worse median over the better. It is null for rates and for a median of zero.
+	Ratio   *float64        `json:"ratio"`
+	RatioCI *stats.Interval `json:"ratio_ci"`
+	// P is corrected by Holm's method over all the board's pairs.
+	P    float64 `json:"p"`
+	Tied bool    `json:"tied"`
+}
+
+// A Row is one unit on one board.
+type Row struct {
+	Provider string `json:"provider"`
+	Ranked   bool   `json:"ranked"`
+	// Rank is one plus the number of significantly better rows.
+	Rank     *int     `json:"rank"`
+	TiedWith []string `json:"tied_with"`
+	// Group numbers, from 1, each stretch of neighbouring rows that are all tied with one another.
+	Group *int `json:"group"`
+	// Reason says why the row is not ranked.
+	Reason string `json:"reason"`
+	// Trials is the successes that count and that measured this metric; Samples is their values.
+	Trials   int `json:"trials"`
+	Attempts int `json:"attempts"`
+	Samples  int `json:"samples"`
+
+	// The figures are null with no trials, and their intervals with fewer than two.
+	Median   *float64        `json:"median"`
+	MedianCI *stats.Interval `json:"median_ci"`
+	Mean     *float64        `json:"mean"`
+	MeanCI   *stats.Interval `json:"mean_ci"`
+	// P95 is null with fewer than MinTrials trials. WorstTrial is then shown in its place.
+	P95        *float64        `json:"p95"`
+	P95CI      *stats.Interval `json:"p95_ci"`
+	WorstTrial *float64        `json:"worst_trial"`
+	// StdErr and LogStdErr belong to the figure that ranks the row. With them, rows
+	// of two leaderboards can be compared without the trials.
+	StdErr    *float64 `json:"std_err"`
+	LogStdErr *float64 `json:"log_std_err"`
+
+	// Warnings are the run checks that failed. Checks has every check's outcome.
+	Warnings []Warning `json:"warnings"`
+	// Notes has the unit's notes, and then those of this metric alone.
+	Notes []Note `json:"notes"`
+	Facts
+	Checks       []Check       `json:"checks"`
+	Distribution *Distribution `json:"distribution"`
+	Timeline     *Timeline     `json:"timeline"`
+}
+
+// A Warning is a failed run check. Its message says what was seen and what to do.
+type Warning struct {
+	Check   string `json:"check"`
+	Message string `json:"message"`
+}
+
+// A Check is the outcome of one run check.
+type Check struct {
+	Check string `json:"check"`
+	// Status is passed, failed, noted or not_applicable.
+	Status string `json:"status"`
+}
+
+// A Distribution is the shape of a row's pooled values.
+type Distribution struct {
+	Min float64 `json:"min"`
+	P5  float64 `json:"p5"`
+	P25 float64 `json:"p25"`
+	P75 float64 `json:"p75"`
+	// P99 is null with fewer than 100 values, where it would only repeat Max.
+	P99 *float64 `json:"p99"`
+	Max float64  `json:"max"`
+	// Counts[i] values lie from Edges[i] to Edges[i+1]. The edges run from Min to
+	// Max, evenly on a log scale if Log is set, and else on a linear one.
+	Log    bool      `json:"log"`
+	Edges  []float64 `json:"edges"`
+	Counts []int     `json:"counts"`
+}
+
+// A Timeline is each trial's own median, or mean for a rate, in the order in which
+// the trials started. Of more than 200 trials it has an even selection.
+type Timeline struct {
+	// Start is null, and Seconds empty, unless every trial recorded its start.
+	Start *time.Time `json:"start"`
+	// Seconds is each trial's start after Start.
+	Seconds []float64 `json:"seconds"`
+	Values  []float64 `json:"values"`
+}
