@@ -1,0 +1,86 @@
+package adapter
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/sandclock/sandclock/internal/shell"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+// InWorkspace makes script start in dir, and makes dir the first time. After
+// that it costs one shell builtin. Status 126 puts a failure down to the set-up.
+func InWorkspace(dir, script string) string {
+	dir = shell.Quote(dir)
+	return "cd " + dir + " 2>/dev/null || { mkdir -p " + dir + " && cd " + dir + "; } || exit 126; " + script
+}
+
+// Units returns d in whole units, rounded up so that a short time is not sent as none.
+func Units(d, unit time.Duration) int64 { return int64((d + unit - 1) / unit) }
+
+// A Capture gathers a command's output, up to [providers.MaxOutputBytes] a stream.
+type Capture struct {
+	providers.Output
+}
+
+// AddStdout appends to standard output.
+func (c *Capture) AddStdout(data []byte) { c.add(&c.Stdout, data) }
+
+// AddStderr appends to standard error.
+func (c *Capture) AddStderr(data []byte) { c.add(&c.Stderr, data) }
+
+func (c *Capture) add(stream *[]byte, data []byte) {
+	if room := providers.MaxOutputBytes - len(*stream); len(data) > room {
+		data, c.Truncated = data[:room], true
+	}
+	*stream = append(*stream, data...)
+}
+
+// MaxStreamBytes bounds the reply to a command, most of which is read and dropped.
+const MaxStreamBytes = 1 << 30
+
+// Overran reports whether a command sent at start has used up its time-out. It
+// tells a time-out from any other kill, where the service does not.
+func Overran(cmd providers.Command, start time.Time) bool {
+	return cmd.Timeout > 0 && time.Since(start) >= cmd.Timeout
+}
+
+// CheckWrite refuses a file that Read could not return.
+func CheckWrite(path string, data []byte) error {
+	if len(data) > providers.MaxFileBytes {
+		return providers.Fail(providers.OwnerHarness,
+			fmt.Errorf("%s: %d bytes is more than the limit of %d", path, len(data), providers.MaxFileBytes))
+	}
+	return nil
+}
+
+const exitMissing = 44
+
+// ListByCommand stands in for a list call, where a service has none. It uses
+// only the shell's builtins, and a separator that no name can hold.
+func ListByCommand(ctx context.Context, box providers.Sandbox, dir string) ([]string, error) {
+	script := fmt.Sprintf(`[ -e %[1]s ] || exit %[2]d; cd %[1]s && printf '%%s/' .* && set -- * && `+
+		`if [ -e "$1" ] || [ -L "$1" ]; then printf '%%s/' "$@"; fi`, shell.Quote(dir), exitMissing)
+	out, err := box.Exec(ctx, providers.Command{Script: script})
+	switch {
+	case err != nil:
+		return nil, err
+	case out.ExitStatus == exitMissing:
+		return nil, fmt.Errorf("%s: %w", dir, fs.ErrNotExist)
+	case out.ExitStatus != 0:
+		return nil, fmt.Errorf("list %s: exit status %d: %.300s", dir, out.ExitStatus, out.Stderr)
+	case out.Truncated:
+		return nil, fmt.Errorf("list %s: the names take more than %d bytes", dir, providers.MaxOutputBytes)
+	}
+	names := []string{}
+	for name := range strings.SplitSeq(string(out.Stdout), "/") {
+		// Shells that leave out . and .. print the pattern itself if nothing is hidden.
+		if name != "" && name != "." && name != ".." && name != ".*" {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}
