@@ -50,8 +50,9 @@ type Import struct {
 type Run struct {
 	// Manifest is nil for a bare file.
 	Manifest *Manifest
-	// Results has each attempt once, ordered by run and attempt, without its Detail.
+	// Results has each attempt once, ordered by run and attempt, without its Detail
+	// or its sandbox's ID. They share memory, so none may be changed.
 	Results []protocol.Result
-	// Warnings say what was skipped.
+	// Warnings say what was skipped, without naming the file.
 	Warnings []string
 }

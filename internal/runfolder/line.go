@@ -1,0 +1,146 @@
+package runfolder
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sandclock/sandclock/internal/plaintext"
+	"github.com/sandclock/sandclock/pkg/protocol"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+// quotedBytes is how much of a bad value an error repeats.
+const quotedBytes = 40
+
+// A line is a result as it is written. Its own fields hide the result's.
+type line struct {
+	protocol.Result
+	Series map[string]values `json:"series"`
+	Detail skipped           `json:"detail"`
+}
+
+type skipped struct{}
+
+func (*skipped) UnmarshalJSON([]byte) error { return nil }
+
+// values is one series. A plain []float64 would read null as zero, and keep spare capacity.
+type values struct {
+	numbers []float64
+	problem string
+}
+
+func (v *values) UnmarshalJSON(text []byte) error {
+	if string(text) == "null" {
+		return nil
+	}
+	if text[0] != '[' {
+		v.problem = "is not a list: write its values in [brackets]"
+		return nil
+	}
+	items := bytes.TrimSpace(text[1 : len(text)-1])
+	if len(items) == 0 {
+		return nil
+	}
+	v.numbers = make([]float64, 0, bytes.Count(items, []byte{','})+1)
+	for item := range bytes.SplitSeq(items, []byte{','}) {
+		item = bytes.TrimSpace(item)
+		number, err := strconv.ParseFloat(string(item), 64)
+		if err != nil || number > MaxValue || number < -MaxValue {
+			v.problem = fmt.Sprintf("holds %s: every value must be a number of at most %g", plaintext.Clip(string(item), quotedBytes), MaxValue)
+			return nil //nolint:nilerr // The line reports it, with the name of the series.
+		}
+		if number == 0 {
+			number = 0 // Drops the sign of -0.
+		}
+		v.numbers = append(v.numbers, number)
+	}
+	return nil
+}
+
+// decodeLine returns a checked result, with its names in their one spelling.
+func decodeLine(text []byte) (protocol.Result, error) {
+	var l line
+	err := json.Unmarshal(text, &l)
+	if newer := checkVersion(text, l.V, err); newer != nil {
+		return protocol.Result{}, newer
+	}
+	if err != nil {
+		problem, _ := explainJSON(text, err)
+		return protocol.Result{}, fmt.Errorf("%s: mend or delete the line; other tools' files go through 'sandclock import'", problem)
+	}
+	r := l.Result
+	normalise(&r)
+	if err := checkRequired(r, l.Series != nil); err != nil {
+		return protocol.Result{}, err
+	}
+	r.Series, err = checkedSeries(l.Series)
+	return r, err
+}
+
+func normalise(r *protocol.Result) {
+	r.Provider, r.Region, r.Size = strings.TrimSpace(r.Provider), strings.TrimSpace(r.Region), strings.TrimSpace(r.Size)
+	r.Benchmark, r.Outcome, r.Owner, r.Cleanup = fold(r.Benchmark), fold(r.Outcome), fold(r.Owner), fold(r.Cleanup)
+	r.Started, r.Ended = r.Started.UTC(), r.Ended.UTC()
+	if size, err := providers.ParseSize(r.Size); err == nil {
+		r.Size = size.String()
+	}
+}
+
+func checkRequired(r protocol.Result, hasSeries bool) error {
+	var missing string
+	switch {
+	case r.Provider == "":
+		missing = "provider"
+	case r.Benchmark == "":
+		missing = "benchmark"
+	case r.Outcome == "":
+		missing = "outcome"
+	case r.Outcome == protocol.OutcomeFailed, r.Outcome == protocol.OutcomeLost:
+		return nil
+	case r.Outcome != protocol.OutcomeOK:
+		return fmt.Errorf("outcome %q is unknown: use ok, failed or lost", plaintext.Clip(string(r.Outcome), quotedBytes))
+	case !hasSeries:
+		missing = "series"
+	default:
+		return nil
+	}
+	return fmt.Errorf("the line has no %q: each needs provider, benchmark, outcome and series; other tools' files go through 'sandclock import'", missing)
+}
+
+func checkedSeries(written map[string]values) (map[string][]float64, error) {
+	if len(written) > MaxSeriesPerLine {
+		return nil, fmt.Errorf("the line has %d series, and the limit is %d: put a metric's values in one list", len(written), MaxSeriesPerLine)
+	}
+	series := make(map[string][]float64, len(written))
+	for _, spelling := range slices.Sorted(maps.Keys(written)) {
+		name, v := fold(spelling), written[spelling]
+		_, twice := series[name]
+		switch {
+		case name == "":
+			v.problem = "has no name: name it, such as read_ms"
+		case twice:
+			v.problem = "is there twice, in different spellings: keep one"
+		case v.problem == "" && strings.HasSuffix(name, "_ms") && len(v.numbers) > 0 && slices.Min(v.numbers) < 0:
+			v.problem = fmt.Sprintf("holds %g: a duration cannot be negative", slices.Min(v.numbers))
+		}
+		if v.problem != "" {
+			return nil, fmt.Errorf("series %q %s", plaintext.Clip(spelling, quotedBytes), v.problem)
+		}
+		series[shared(name)] = v.numbers
+	}
+	return series, nil
+}
+
+// isTorn reports whether text is only the start of a line. After a power cut,
+// zeros may stand where the rest should be.
+func isTorn(text []byte) bool {
+	err := json.NewDecoder(bytes.NewReader(bytes.TrimRight(text, "\x00"))).Decode(&skipped{})
+	return errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)
+}
