@@ -1,0 +1,113 @@
+package deerflow
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/sandclock/sandclock/internal/textfile"
+)
+
+const (
+	// MaxLineBytes is the limit on one row.
+	MaxLineBytes = 1 << 20
+	// maxFaults is how many bad lines are listed before the reader gives up on a file.
+	maxFaults = 20
+)
+
+// A Record is a row as it was found in a file.
+type Record struct {
+	Row
+	// Line counts from 1.
+	Line int
+	// Fields has every field, known or not, by its name in lower case.
+	Fields map[string]Value
+}
+
+// ReadFile is [Read] for a path.
+func ReadFile(path string, visit func(Record) error) (ignored int, err error) {
+	lines, err := textfile.OpenLines(path, MaxLineBytes)
+	if err != nil {
+		return 0, err
+	}
+	defer lines.Close()
+	return Read(lines, visit)
+}
+
+// Read calls visit with each row. It skips comments, and counts as ignored the
+// JSON that is no row, such as prewarm records. Its error lists the bad lines
+// by file and number, and an error from visit, which ends the reading, likewise.
+func Read(lines *textfile.Lines, visit func(Record) error) (ignored int, err error) {
+	var faults []error
+	for lines.Next() {
+		if lines.Bytes()[0] == '#' {
+			continue
+		}
+		record, isRow, err := parseLine(lines.Bytes())
+		switch {
+		case err != nil && len(faults) == maxFaults:
+			return ignored, errors.Join(append(faults, lines.Errorf("more bad lines from here on: check that this is a JSON Lines file, with one row on each line"))...)
+		case err != nil:
+			faults = append(faults, lines.Errorf("%w", err))
+		case !isRow:
+			ignored++
+		default:
+			record.Line = lines.Number()
+			if err := visit(record); err != nil {
+				return ignored, errors.Join(append(faults, lines.Errorf("%w", err))...)
+			}
+		}
+	}
+	return ignored, errors.Join(append(faults, lines.Err())...)
+}
+
+func parseLine(line []byte) (record Record, isRow bool, err error) {
+	var whole json.RawMessage
+	if err := json.Unmarshal(line, &whole); err != nil {
+		return Record{}, false, fmt.Errorf("not valid JSON (%w): repair or delete the line", err)
+	}
+	if whole[0] != '{' {
+		return Record{}, false, nil
+	}
+	fields, err := parseObject(whole)
+	if err != nil {
+		return Record{}, false, err
+	}
+	if _, judged := fields["success"]; !judged || !fields["record_type"].IsNull() {
+		return Record{}, false, nil
+	}
+	row, err := rowOf(fields)
+	return Record{Row: row, Fields: fields}, true, err
+}
+
+// parseObject takes a valid JSON object. Unlike json.Unmarshal, it sees a repeated name.
+func parseObject(object []byte) (map[string]Value, error) {
+	decoder := json.NewDecoder(bytes.NewReader(object))
+	fields := map[string]Value{}
+	if _, err := decoder.Token(); err != nil {
+		return nil, err
+	}
+	for decoder.More() {
+		token, err := decoder.Token()
+		if err != nil {
+			return nil, err
+		}
+		name := FieldName(fmt.Sprint(token))
+		if _, repeated := fields[name]; repeated {
+			return nil, fmt.Errorf("%.40q is given twice: keep one", name)
+		}
+		var raw json.RawMessage
+		if err := decoder.Decode(&raw); err != nil {
+			return nil, err
+		}
+		if fields[name], err = parseValue(raw); err != nil {
+			return nil, fmt.Errorf("%.40s: %w", name, err)
+		}
+	}
+	return fields, nil
+}
+
+// FieldName returns a name as [Record.Fields] has it.
+func FieldName(written string) string { return strings.ToLower(strings.TrimSpace(written)) }
