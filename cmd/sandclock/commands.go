@@ -4,6 +4,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sandclock/sandclock/internal/cli"
+	"github.com/sandclock/sandclock/internal/cli/summarizecmd"
 )
 
-var commands = []func(*cli.App) *cobra.Command{}
+var commands = []func(*cli.App) *cobra.Command{
+	summarizecmd.Command,
+}
