@@ -1,0 +1,99 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+
+	"github.com/sandclock/sandclock/internal/sandbox"
+	"github.com/sandclock/sandclock/internal/shell"
+)
+
+// A Scorer judges a task by what is in its sandbox, once the agent has stopped.
+// An error means that the sandbox could not be read, not that the task failed.
+type Scorer func(ctx context.Context, task Task, workspace Workspace) (Score, error)
+
+// A Score says whether a task passed and, if not, why.
+type Score struct {
+	Passed bool
+	Reason string
+}
+
+// ScoreChecks is the default [Scorer]. It passes a task whose checks all hold.
+func ScoreChecks(ctx context.Context, task Task, workspace Workspace) (Score, error) {
+	if len(task.checks()) == 0 {
+		return Score{}, errNoChecks
+	}
+	for _, check := range task.checks() {
+		if fault, err := check.fault(ctx, workspace); fault != "" || err != nil {
+			return Score{Reason: fault}, err
+		}
+	}
+	return Score{Passed: true}, nil
+}
+
+var errNoChecks = errors.New("there is nothing to score: give checks, or a path and its content")
+
+// fault says why the check does not hold, or returns "".
+func (c Check) fault(ctx context.Context, w Workspace) (string, error) {
+	if c.Command != "" {
+		out, err := w.Run(ctx, c.Command)
+		switch {
+		case err != nil:
+			return "", err
+		case out.TimedOut:
+			return fmt.Sprintf("the check `%.80s` timed out", c.Command), nil
+		case out.ExitStatus != c.ExitStatus:
+			return fmt.Sprintf("the check `%.80s` exited with status %d, not %d", c.Command, out.ExitStatus, c.ExitStatus), nil
+		}
+		return "", nil
+	}
+	name := c.File + c.Absent
+	file := path.Join(w.Dir, name)
+	if path.IsAbs(name) {
+		file = name
+	}
+	state, err := inspect(ctx, w, file)
+	switch {
+	case err != nil:
+		return "", err
+	case c.Absent != "" && state == stateAbsent:
+		return "", nil
+	case c.Absent != "":
+		return name + " is still there", nil
+	case state == stateAbsent:
+		return name + " does not exist", nil
+	case state == stateOther:
+		return name + " is not a readable regular file", nil
+	case state != strconv.Itoa(len(c.Content)):
+		return fmt.Sprintf("%s has %s bytes, not %d", name, state, len(c.Content)), nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, sandbox.CallLimit)
+	defer cancel()
+	data, err := w.Sandbox.Read(ctx, file)
+	if err != nil || string(data) == c.Content {
+		return "", err
+	}
+	return fmt.Sprintf("%s holds %.40q, not %.40q", name, data, c.Content), nil
+}
+
+const (
+	stateAbsent = "absent"
+	stateOther  = "other"
+)
+
+// inspect returns a file's size in decimal, stateAbsent or stateOther. It comes
+// before any read, because a pipe, a folder or a huge file would make the read
+// fail, and the agent's fault would be put down to the provider. A folder that
+// cannot be searched hides its files, so they do not count as absent.
+func inspect(ctx context.Context, w Workspace, file string) (string, error) {
+	out, err := sandbox.Run(ctx, w.Sandbox, "f="+shell.Quote(file)+`
+if [ -f "$f" ] && [ ! -L "$f" ]; then { wc -c <"$f"; } 2>/dev/null || echo other; exit; fi
+if [ -e "$f" ] || [ -L "$f" ]; then echo other; exit; fi
+while [ -n "$f" ] && [ ! -d "$f" ]; do f=${f%/*}; done
+if [ -x "$f/" ]; then echo absent; else echo other; fi`)
+	return strings.TrimSpace(string(out)), err
+}
