@@ -1,0 +1,139 @@
+package docker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/mount"
+
+	"github.com/sandclock/sandclock/internal/engine"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+// The archive API refuses read-only mounts, so the folders in which the harness
+// plants files are writable mounts that belong to the keeper, a user that no
+// command can become or override. The keeper also runs the container's first
+// process, which is thereby out of the commands' reach.
+var keeper = owner{uid: 65533, gid: 65533}
+
+var keptFolders = []string{workspace, "/tmp"}
+
+const maxConfinedProcesses = 1024
+
+func (s *settings) checkConfinement(spec providers.Spec) error {
+	dir := spec.WritableDir
+	switch {
+	case dir == "":
+		return nil
+	case dir == "." || dir == ".." || strings.ContainsAny(dir, "/\x00"):
+		return fmt.Errorf("the writable folder %q must be one name, with no slash", dir)
+	case s.hasService():
+		return errors.New("writes cannot be confined beside a service, which could write on a command's behalf: " +
+			"use a provider without `command` and `keep_entrypoint`")
+	}
+	return nil
+}
+
+func (s *sandbox) confined() bool { return s.turn != nil }
+
+// confine changes b so that the sandbox's commands can write only in dir.
+func (s *sandbox) confine(b *engine.Blueprint, img engine.Image, dir string) {
+	s.home, s.turn = path.Join(workspace, dir), make(chan struct{}, 1)
+	b.Config.User, b.Config.WorkingDir = fmt.Sprintf("%d:%d", keeper.uid, keeper.gid), "/"
+
+	host := &b.Host
+	host.ReadonlyRootfs, host.CapDrop, host.SecurityOpt = true, []string{"ALL"}, []string{"no-new-privileges"}
+	host.IpcMode, host.PidsLimit = container.IPCModeNone, new(int64(maxConfinedProcesses))
+	// A mount at /dev also takes the place of /dev/shm, /dev/mqueue and /dev/pts.
+	host.Tmpfs = map[string]string{"/dev": "ro,dev,mode=755"}
+	for _, volume := range hiddenVolumes(img) {
+		host.Tmpfs[volume] = "ro"
+	}
+	// Unlike a tmpfs mount, a volume that is a tmpfs is seen by the archive API.
+	kept := &mount.Driver{Name: "local", Options: map[string]string{
+		"type": "tmpfs", "device": "tmpfs", "o": fmt.Sprintf("uid=%d,gid=%d,mode=755", keeper.uid, keeper.gid),
+	}}
+	for _, folder := range keptFolders {
+		host.Mounts = append(host.Mounts, volume(folder, kept))
+	}
+	// As a mount of its own, the folder shares no hard link or rename with the rest.
+	host.Mounts = append(host.Mounts, volume(s.home, nil))
+}
+
+// volume has no name, so that it is removed with the container.
+func volume(target string, driver *mount.Driver) mount.Mount {
+	return mount.Mount{Type: mount.TypeVolume, Target: target, VolumeOptions: &mount.VolumeOptions{NoCopy: true, DriverConfig: driver}}
+}
+
+// hiddenVolumes are the image's own, which the engine would mount writable. It
+// will not mount them read-only, so an empty read-only folder takes their place.
+func hiddenVolumes(img engine.Image) []string {
+	var hidden []string
+	for _, volume := range img.Volumes {
+		if volume = path.Join("/", volume); !slices.Contains(keptFolders, volume) {
+			hidden = append(hidden, volume)
+		}
+	}
+	return hidden
+}
+
+// killAll ends every process of the commands' user in one system call, which no fork can outrun.
+var killAll = process{script: "kill -9 -1 2>/dev/null; exit 0", dir: "/"}
+
+// thenKillAll spares the 2 s for which the engine waits on a child that holds the output open.
+const thenKillAll = `sh -c "$1"; status=$?; kill -9 -1 2>/dev/null; exit $status`
+
+func (s *sandbox) execConfined(ctx context.Context, p process, timeout time.Duration) (providers.Output, error) {
+	release, err := s.takeTurn(ctx)
+	if err != nil {
+		return providers.Output{}, err
+	}
+	defer release()
+	p.script, p.args = thenKillAll, []string{p.script}
+	out, err := s.supervise(ctx, p, timeout)
+	// The command may have killed the shell around it, so only this sweep is relied on.
+	if sweepErr := s.sweep(ctx); sweepErr != nil {
+		return providers.Output{}, errors.Join(err, sweepErr)
+	}
+	return out, err
+}
+
+func (s *sandbox) sweep(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopLimit)
+	defer cancel()
+	status, err := s.runDetached(ctx, killAll)
+	if err == nil && status != 0 {
+		err = fmt.Errorf("kill exited with status %d", status)
+	}
+	if err != nil {
+		return s.abandon(ctx, err)
+	}
+	return nil
+}
+
+// takeTurn keeps one confined command's sweep from killing another.
+func (s *sandbox) takeTurn(ctx context.Context) (release func(), err error) {
+	if !s.confined() {
+		return func() {}, nil
+	}
+	select {
+	case s.turn <- struct{}{}:
+		return func() { <-s.turn }, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+// ownerOf returns who gets a file that the harness writes.
+func (s *sandbox) ownerOf(file string) owner {
+	if s.confined() && !strings.HasPrefix(file, s.home+"/") {
+		return keeper
+	}
+	return s.owner
+}

@@ -1,0 +1,177 @@
+// Package docker runs sandboxes as containers on a Docker engine, under any
+// runtime that the engine has, such as gVisor or Kata.
+//
+// Reads and writes use the engine's archive API. The engine cannot list a folder,
+// so a command does. An image needs only sh, sleep, cat and id.
+package docker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/network"
+
+	"github.com/sandclock/sandclock/internal/engine"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+// Kind is the adapter's line in the table of providers.
+var Kind = providers.Kind{
+	Name:          "docker",
+	Summary:       "containers on a Docker engine, with runc, gVisor or Kata",
+	TestedAgainst: "the real service (Docker Engine 20.10 with runc)",
+	Abilities:     abilities,
+	NewSettings:   func() providers.Settings { return &settings{Image: defaultImage} },
+}
+
+var abilities = providers.Abilities{Size: true, Image: true, NetworkOff: true, NetworkOn: true, Confinement: true, OnHost: true}
+
+const (
+	defaultImage = "busybox:1.37.0@sha256:a7dbc319b1438115a207e11930dc4bb3e643dcb3ec0bdd694bb36cd8fad289ec"
+	workspace    = "/workspace"
+)
+
+type settings struct {
+	Endpoint       string            `json:"endpoint" private:"true" doc:"The engine's address, unix://PATH or tcp://HOST:PORT. The default is DOCKER_HOST, or else the usual socket."`
+	Image          string            `json:"image" doc:"The image, which is pulled before any timer starts if the engine lacks it."`
+	Runtime        string            `json:"runtime" doc:"One of the engine's runtimes, such as runsc for gVisor."`
+	Network        string            `json:"network" doc:"A Docker network to join, such as bridge. Without one there is no network unless a benchmark asks."`
+	User           string            `json:"user" doc:"The user that commands run as: a name, uid or uid:gid. The default is the image's."`
+	Env            map[string]string `json:"env" private:"true" doc:"Variables for every process in the container."`
+	Command        []string          `json:"command" private:"true" doc:"A program and its arguments, started in the background with the container."`
+	KeepEntrypoint bool              `json:"keep_entrypoint" doc:"Start the image's entry point in the background, with command or else the image's own as its arguments."`
+	ReadyCommand   string            `json:"ready_command" doc:"A shell command that succeeds once the sandbox is ready. It replaces true as the readiness check."`
+}
+
+func (s *settings) Open(host providers.Host) (providers.Provider, error) {
+	if s.Image == "" {
+		return nil, errors.New("`image` is empty: name an image, or leave the key out for the default")
+	}
+	if err := engine.CheckEnv(s.Env); err != nil {
+		return nil, err
+	}
+	e, err := engine.Open(s.Endpoint, host.Getenv, host.Width)
+	if err != nil {
+		return nil, err
+	}
+	return &provider{Engine: e, settings: *s}, nil
+}
+
+// A provider gets Destroy, Exists, Find and Close from its engine.
+type provider struct {
+	*engine.Engine
+	settings settings
+	// prepared is what the latest Prepare found.
+	prepared atomic.Pointer[engine.Template]
+}
+
+func (p *provider) Prepare(ctx context.Context, spec providers.Spec) (providers.Description, error) {
+	if err := cmp.Or(engine.CheckEnv(spec.Env), p.settings.checkConfinement(spec)); err != nil {
+		return providers.Description{}, err
+	}
+	template, err := p.Template(ctx, p.settings.Image, p.settings.Runtime, spec.Size)
+	if err != nil {
+		return providers.Description{}, err
+	}
+	d := p.Describe(template, spec, abilities)
+	d.ReadyCommand = p.settings.ReadyCommand
+	d.Abilities.Confinement = !p.settings.hasService()
+	if !isRoot(p.settings.user(template.Image)) {
+		d.Notes = append(d.Notes, "acquire includes handing the workspace to the container's user")
+	}
+	if spec.WritableDir != "" && len(hiddenVolumes(template.Image)) > 0 {
+		d.Notes = append(d.Notes, "the image's volumes are empty under confinement")
+	}
+	if err := p.describeNetwork(ctx, spec.Network, &d); err != nil {
+		return providers.Description{}, err
+	}
+	p.prepared.Store(template)
+	return d, nil
+}
+
+func (p *provider) describeNetwork(ctx context.Context, wanted providers.Network, d *providers.Description) error {
+	name := p.settings.network(wanted)
+	d.Facts["network"] = name
+	if name == network.NetworkNone {
+		return nil
+	}
+	joined, err := p.API.NetworkInspect(ctx, name, network.InspectOptions{})
+	if err != nil {
+		return fmt.Errorf("network %q cannot be joined; set `network` to one that `docker network ls` shows: %w", name, err)
+	}
+	if address := gateway(joined); address != "" && p.OnHost() {
+		d.Facts["host_address"] = address
+	}
+	return nil
+}
+
+// gateway returns the engine's own address on a network, if it has one.
+func gateway(joined network.Inspect) string {
+	for _, pool := range joined.IPAM.Config {
+		if pool.Gateway != "" {
+			return pool.Gateway
+		}
+	}
+	return ""
+}
+
+func (p *provider) Create(ctx context.Context, spec providers.Spec) (providers.Sandbox, error) {
+	if err := p.settings.checkConfinement(spec); err != nil {
+		return nil, providers.Fail(providers.OwnerHarness, err)
+	}
+	if p.prepared.Load() == nil {
+		if _, err := p.Prepare(ctx, spec); err != nil {
+			return nil, err
+		}
+	}
+	template := p.prepared.Load()
+	b := template.Blueprint(spec, p.settings.Env, p.settings.service(template.Image))
+	b.Config.User = p.settings.user(template.Image)
+	b.Host.NetworkMode = container.NetworkMode(p.settings.network(spec.Network))
+	box := &sandbox{engine: p.Engine, user: b.Config.User, home: workspace}
+	if spec.WritableDir != "" {
+		box.confine(b, template.Image, spec.WritableDir)
+	} else {
+		b.Config.WorkingDir = workspace
+	}
+	var err error
+	if box.id, err = p.Launch(ctx, b); err != nil {
+		return nil, err
+	}
+	if err := box.handOver(ctx); err != nil {
+		return nil, err
+	}
+	return box, nil
+}
+
+func (s *settings) user(img engine.Image) string { return cmp.Or(s.User, img.User, "0") }
+
+func (s *settings) network(wanted providers.Network) string {
+	switch {
+	case wanted == providers.NetworkOff:
+		return network.NetworkNone
+	case s.Network != "" && s.Network != network.NetworkNone:
+		return s.Network
+	case wanted == providers.NetworkOn:
+		return network.NetworkBridge
+	}
+	return network.NetworkNone
+}
+
+func (s *settings) hasService() bool { return s.KeepEntrypoint || len(s.Command) > 0 }
+
+// service is what starts with the container, put together as `docker run` would.
+func (s *settings) service(img engine.Image) []string {
+	switch {
+	case !s.KeepEntrypoint:
+		return s.Command
+	case len(s.Command) > 0:
+		return slices.Concat(img.Entrypoint, s.Command)
+	}
+	return slices.Concat(img.Entrypoint, img.Cmd)
+}

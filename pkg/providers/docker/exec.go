@@ -1,0 +1,123 @@
+package docker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/pkg/stdcopy"
+
+	"github.com/sandclock/sandclock/internal/poll"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+// A process is one shell that the engine starts in the container.
+type process struct {
+	script string
+	args   []string
+	dir    string
+	// mark goes into the environment, by which stop finds the process and its children.
+	mark string
+	// keep is how many bytes of each stream are kept.
+	keep int
+}
+
+func (s *sandbox) Exec(ctx context.Context, cmd providers.Command) (providers.Output, error) {
+	p := process{script: cmd.Script, dir: s.home, keep: providers.MaxOutputBytes}
+	if s.confined() {
+		return s.execConfined(ctx, p, cmd.Timeout)
+	}
+	return s.supervise(ctx, p, cmd.Timeout)
+}
+
+type ending struct {
+	out providers.Output
+	err error
+}
+
+// supervise runs p, and ends it if ctx or the time-out comes first. A command
+// that ends by itself costs the engine's three calls and nothing more.
+func (s *sandbox) supervise(ctx context.Context, p process, timeout time.Duration) (providers.Output, error) {
+	if ctx.Err() != nil {
+		return providers.Output{}, context.Cause(ctx)
+	}
+	var expired <-chan time.Time
+	if timeout > 0 {
+		timer := time.NewTimer(timeout)
+		defer timer.Stop()
+		expired = timer.C
+	}
+	p.mark = markVariable + "=" + strconv.FormatInt(s.commands.Add(1), 10) + "."
+	// The stream outlives ctx, because its end is the proof that the command has ended.
+	watching, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer hangUp()
+	ended := make(chan ending, 1)
+	go func() {
+		out, err := s.run(watching, p)
+		ended <- ending{out, err}
+	}()
+	select {
+	case end := <-ended:
+		return end.out, end.err
+	case <-expired:
+		end := s.stop(watching, p.mark, ended)
+		end.out.TimedOut = end.err == nil
+		return end.out, end.err
+	case <-ctx.Done():
+		return providers.Output{}, errors.Join(context.Cause(ctx), s.stop(watching, p.mark, ended).err)
+	}
+}
+
+// run starts p and collects what it does. When ctx ends, p goes on running.
+func (s *sandbox) run(ctx context.Context, p process) (providers.Output, error) {
+	options := container.ExecOptions{
+		Cmd: append([]string{"sh", "-c", p.script, "sh"}, p.args...), User: s.user, WorkingDir: p.dir,
+		AttachStdout: true, AttachStderr: true,
+	}
+	if p.mark != "" {
+		options.Env = []string{p.mark}
+	}
+	made, err := s.engine.API.ContainerExecCreate(ctx, s.id, options)
+	if err != nil {
+		return providers.Output{}, fmt.Errorf("create exec: %w", err)
+	}
+	stream, err := s.engine.API.ContainerExecAttach(ctx, made.ID, container.ExecAttachOptions{})
+	if err != nil {
+		return providers.Output{}, fmt.Errorf("start exec: %w", err)
+	}
+	defer stream.Close()
+	defer context.AfterFunc(ctx, stream.Close)()
+
+	stdout, stderr := capped{room: p.keep}, capped{room: p.keep}
+	if _, err := stdcopy.StdCopy(&stdout, &stderr, stream.Reader); err != nil {
+		return providers.Output{}, fmt.Errorf("read exec output: %w", err)
+	}
+	out := providers.Output{Stdout: stdout.data, Stderr: stderr.data, Truncated: stdout.cut || stderr.cut}
+	// A running exec reads as exit status 0, and some engines end the stream first.
+	err = poll.Until(ctx, func() (bool, error) {
+		state, err := s.engine.API.ContainerExecInspect(ctx, made.ID)
+		out.ExitStatus = state.ExitCode
+		return !state.Running, err
+	})
+	if err != nil {
+		return providers.Output{}, fmt.Errorf("inspect exec: %w", err)
+	}
+	return out, nil
+}
+
+// A capped writer discards what it has no room for, so that the writer never blocks.
+type capped struct {
+	data []byte
+	room int
+	cut  bool
+}
+
+func (c *capped) Write(p []byte) (int, error) {
+	kept := min(len(p), c.room-len(c.data))
+	c.data = append(c.data, p[:kept]...)
+	c.cut = c.cut || kept < len(p)
+	return len(p), nil
+}

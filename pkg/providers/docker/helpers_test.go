@@ -1,0 +1,69 @@
+package docker
+
+import (
+	"context"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/sandclock/sandclock/internal/dockertest"
+	manager "github.com/sandclock/sandclock/internal/sandbox"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+// open fills in the test image, and removes the containers of spec's run when the test ends.
+func open(t testing.TB, s settings) (*provider, providers.Spec) {
+	t.Helper()
+	if s.Image == "" {
+		s.Image = dockertest.Image(t)
+	}
+	p, err := s.Open(providers.Host{Getenv: os.Getenv, Width: 1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	spec := providers.Spec{Size: providers.Size{VCPUs: 1, MemoryGiB: 0.25}, Labels: providers.Labels{Run: "test-" + manager.RandomID()}}
+	t.Cleanup(func() {
+		if left := manager.Sweep(context.Background(), "docker", p, spec.Labels, nil).Leftovers; len(left) > 0 {
+			t.Errorf("containers are left: %v", left)
+		}
+		_ = p.Close()
+	})
+	return p.(*provider), spec
+}
+
+func create(t testing.TB, p *provider, spec providers.Spec) providers.Sandbox {
+	t.Helper()
+	box, err := p.Create(t.Context(), spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return box
+}
+
+func start(t testing.TB, s settings) providers.Sandbox {
+	t.Helper()
+	p, spec := open(t, s)
+	return create(t, p, spec)
+}
+
+// say returns the trimmed output of a script that must succeed.
+func say(t testing.TB, box providers.Sandbox, script string) string {
+	t.Helper()
+	out, err := manager.Run(t.Context(), box, script)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+func wantError(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Errorf("got error %v, want one with %q", err, part)
+		}
+	}
+}
+
+// The tests' long-running processes all sleep for 4321 s.
+const countSleepers = `ps -o args | grep -c '^sleep 4321$'; true`

@@ -1,0 +1,83 @@
+package docker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sandclock/sandclock/internal/poll"
+)
+
+// The engine has no call that ends an exec, so a second exec does it.
+
+const (
+	markVariable = "SANDCLOCK_COMMAND"
+	// stopLimit is how long a command gets to die before its container is removed.
+	stopLimit = 20 * time.Second
+	// streamLag is how long a killed command's stream may take to end.
+	streamLag = 500 * time.Millisecond
+)
+
+// killMarked kills every process whose environment has the mark $1, with its
+// process group. A command that replaced its own environment (env -i) is known
+// as an exec, which has parent 0, with no mark at all.
+const killMarked = `for p in /proc/[0-9]*; do
+	pid=${p#/proc/}
+	[ "$pid" != 1 ] && [ "$pid" != $$ ] && read -r stat <"$p/stat" || continue
+	stat=${stat##*) }; stat=${stat#* }
+	case $(cat "$p/environ") in
+	*"$1"*) ;;
+	*` + markVariable + `=*) continue ;;
+	*) [ "${stat%% *}" = 0 ] || continue ;;
+	esac
+	kill -9 "-$pid"; kill -9 "$pid"
+done 2>/dev/null`
+
+// stop kills the command with the given mark, and returns how it ended. It tries
+// until the stream ends, because the engine may not have started the command yet.
+func (s *sandbox) stop(ctx context.Context, mark string, ended <-chan ending) ending {
+	killer := process{script: killMarked, args: []string{mark}, dir: "/", mark: markVariable + "=stop"}
+	if s.confined() {
+		killer = killAll
+	}
+	stopCtx, cancel := context.WithTimeout(ctx, stopLimit)
+	defer cancel()
+	var end ending
+	err := poll.Until(stopCtx, func() (bool, error) {
+		_, err := s.runDetached(stopCtx, killer)
+		select {
+		case end = <-ended:
+			return true, nil
+		case <-time.After(streamLag):
+			return false, err
+		}
+	})
+	if err != nil {
+		return ending{err: s.abandon(ctx, err)}
+	}
+	return end
+}
+
+// runDetached is run for a deadline that must hold: the client ignores its
+// context while it waits for the engine to accept a stream.
+func (s *sandbox) runDetached(ctx context.Context, p process) (int, error) {
+	ended := make(chan ending, 1)
+	go func() {
+		out, err := s.run(ctx, p)
+		ended <- ending{out, err}
+	}()
+	select {
+	case end := <-ended:
+		return end.out.ExitStatus, end.err
+	case <-ctx.Done():
+		return 0, context.Cause(ctx)
+	}
+}
+
+// abandon removes a container whose command would not die, which is the one sure way.
+func (s *sandbox) abandon(ctx context.Context, cause error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopLimit)
+	defer cancel()
+	return errors.Join(fmt.Errorf("the command could not be ended, so its container is being removed: %w", cause), s.engine.Destroy(ctx, s.id))
+}
