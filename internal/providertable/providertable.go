@@ -4,7 +4,10 @@ package providertable
 
 import (
 	"github.com/sandclock/sandclock/pkg/providers"
+	"github.com/sandclock/sandclock/pkg/providers/docker"
 )
 
 // All has one line for each adapter.
-var All = []providers.Kind{}
+var All = []providers.Kind{
+	docker.Kind,
+}
