@@ -83,8 +83,11 @@ type Turns struct {
 
 // A Turn is a run's wish to run one round in a region, or its right to.
 type Turn struct {
-	Run     string  `json:"run"`
-	Region  string  `json:"region"`
+	Run    string `json:"run"`
+	Region string `json:"region"`
+	// Unit is an index into the run's plan.
+	Unit    int     `json:"unit"`
+	Round   int     `json:"round"`
 	Account Account `json:"account"`
 	// Sandboxes and VCPUs are the most that the round holds at once.
 	Sandboxes int     `json:"sandboxes"`

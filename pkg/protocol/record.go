@@ -7,7 +7,7 @@ import (
 )
 
 // A HostReport says that a job host has prepared for a run, or why it cannot.
-// Each start of a job host sends one, after sweeping up what it left before.
+// Each start of a job host sends one.
 type HostReport struct {
 	Versioned
 	Run    string `json:"run"`
@@ -16,6 +16,8 @@ type HostReport struct {
 	Region string `json:"region"`
 	Slots  int    `json:"slots"`
 	Build  Build  `json:"build"`
+	// Swept says that nothing is left of what earlier starts of this host made.
+	Swept bool `json:"swept,omitempty"`
 
 	Machine Machine `json:"machine"`
 	// Floor is absent where the host did not measure it.

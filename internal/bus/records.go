@@ -1,0 +1,144 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sandclock/sandclock/pkg/protocol"
+)
+
+// readAhead bounds the records that a follower holds.
+const readAhead = 128
+
+func recordsOf(run string) string {
+	return protocol.RecordKey{Run: run, Kind: protocol.Any, ID: protocol.Any}.Subject()
+}
+
+// Record stores a record. It reports false if its place was taken, which may
+// have been by an earlier try of the same call.
+func (b *Bus) Record(ctx context.Context, record protocol.Record) (first bool, err error) {
+	written, err := b.put(ctx, slot{resultsStream, record.Key().Subject()}, 0, record)
+	return written != 0, err
+}
+
+// Plan returns a run's plan, or nil if it has none that this build can read.
+func (b *Bus) Plan(ctx context.Context, run string) (*protocol.Plan, error) {
+	plan, _, err := read[protocol.Plan](ctx, b, slot{resultsStream, (&protocol.Plan{Run: run}).Key().Subject()})
+	return plan, err
+}
+
+// Planned returns the runs whose plans are on the bus.
+func (b *Bus) Planned(ctx context.Context) ([]string, error) {
+	runs, err := b.subjects(ctx, resultsStream, (&protocol.Plan{Run: protocol.Any}).Key().Subject())
+	for i, subject := range runs {
+		runs[i] = strings.Split(subject, ".")[2]
+	}
+	return runs, err
+}
+
+// LastRecord returns the sequence number of a run's newest record, or 0.
+func (b *Bus) LastRecord(ctx context.Context, run string) (uint64, error) {
+	message, err := b.raw(ctx, slot{resultsStream, recordsOf(run)})
+	if message == nil {
+		return 0, err
+	}
+	return message.Sequence, nil
+}
+
+// An Entry is one message of the results stream.
+type Entry struct {
+	Sequence uint64
+	// Stored is the server's clock.
+	Stored time.Time
+	// Key is zero if the subject is not a record's.
+	Key protocol.RecordKey
+	// Record is nil if the message had to be set aside. Then Raw has its bytes,
+	// and Fault says why.
+	Record protocol.Record
+	Raw    []byte
+	Fault  error
+}
+
+// DropEntry deletes one message that belongs to no run.
+func (b *Bus) DropEntry(ctx context.Context, sequence uint64) error {
+	stream, err := b.stream(ctx, resultsStream)
+	if err != nil {
+		return err
+	}
+	return stream.DeleteMsg(ctx, sequence)
+}
+
+// Follow delivers the records of a run, or of protocol.Any, that come after a
+// sequence number, in order and without gaps. The channel closes when ctx ends.
+// Nothing is acknowledged: a record stays until its run is purged.
+func (b *Bus) Follow(ctx context.Context, run string, after uint64) <-chan Entry {
+	entries := make(chan Entry, readAhead)
+	go func() {
+		defer close(entries)
+		deliver := func(entry Entry) {
+			select {
+			case entries <- entry:
+				after = entry.Sequence
+			case <-ctx.Done():
+			}
+		}
+		for ctx.Err() == nil {
+			var consumer jetstream.Consumer
+			err := b.retry(ctx, "to follow the results", func(ctx context.Context) (err error) {
+				consumer, err = b.js.CreateConsumer(ctx, resultsStream, jetstream.ConsumerConfig{
+					FilterSubject: recordsOf(run), DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
+					AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: 2 * b.Term(),
+				})
+				return err
+			})
+			if err != nil {
+				return
+			}
+			// Whatever broke this consumer, the next one starts where it stopped.
+			b.log.Debug(fmt.Sprint("stopped following the results: ", b.drain(ctx, consumer, deliver)))
+		}
+	}()
+	return entries
+}
+
+func (b *Bus) drain(ctx context.Context, consumer jetstream.Consumer, deliver func(Entry)) error {
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(readAhead), jetstream.PullExpiry(4*longestTry),
+		jetstream.PullHeartbeat(max(b.tryLimit()/2, 500*time.Millisecond)))
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	defer context.AfterFunc(ctx, messages.Stop)()
+	for expected := uint64(1); ctx.Err() == nil; expected++ {
+		message, err := messages.Next()
+		if err != nil {
+			return err
+		}
+		metadata, err := message.Metadata()
+		if err != nil {
+			return err
+		}
+		if metadata.Sequence.Consumer != expected {
+			return errors.New("a message went missing on the way")
+		}
+		deliver(b.entry(message, metadata))
+	}
+	return ctx.Err()
+}
+
+func (b *Bus) entry(message jetstream.Msg, metadata *jetstream.MsgMetadata) Entry {
+	entry := Entry{Sequence: metadata.Sequence.Stream, Stored: metadata.Timestamp}
+	if entry.Key, entry.Fault = protocol.ParseRecordKey(message.Subject()); entry.Fault == nil {
+		entry.Record, entry.Fault = protocol.DecodeRecord(entry.Key, message.Data())
+	}
+	if entry.Fault != nil {
+		entry.Raw = message.Data()
+		b.setAside(message.Subject(), entry.Fault)
+	}
+	return entry
+}

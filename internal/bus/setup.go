@@ -1,0 +1,171 @@
+package bus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
+
+	"github.com/sandclock/sandclock/pkg/protocol"
+)
+
+// The streams. Claims, leases and state are plain streams that keep one message
+// a subject, and not KV buckets: the leader answers their reads, and a writer
+// cannot erase a whole one with a roll-up header.
+const (
+	trialsStream  = "SANDCLOCK_TRIALS"
+	resultsStream = "SANDCLOCK_RESULTS"
+	claimsStream  = "SANDCLOCK_CLAIMS"
+	leasesStream  = "SANDCLOCK_LEASES"
+	stateStream   = "SANDCLOCK_STATE"
+
+	leaderboardBucket = "SANDCLOCK_LEADERBOARD"
+	leaderboardKey    = "latest"
+)
+
+// Defaults for a Layout.
+const (
+	DefaultTerm         = 30 * time.Second
+	DefaultResultsBytes = 1 << 30
+)
+
+const (
+	// rememberFinished is how long a finished run's ID stays taken.
+	rememberFinished = 400 * 24 * time.Hour
+	// awaitPeers is how long a cluster has to offer three servers.
+	awaitPeers = 30 * time.Second
+
+	codeNoPeers      jetstream.ErrorCode = 10005
+	codeNoStorage    jetstream.ErrorCode = 10047
+	codeNotClustered jetstream.ErrorCode = 10074
+	codeStoreRefused jetstream.ErrorCode = 10077
+)
+
+// A Layout is what an operator may choose about the streams.
+type Layout struct {
+	// Term applies only when the streams are first made: live leases rely on it.
+	Term time.Duration
+	// ResultsBytes limits the results stream. Zero keeps the limit, and -1 lifts it.
+	ResultsBytes int64
+}
+
+func (l Layout) streams() []jetstream.StreamConfig {
+	const all = protocol.Any
+	return []jetstream.StreamConfig{
+		{
+			Name: trialsStream, Subjects: []string{protocol.TrialSubject(all, all, all, all)}, Retention: jetstream.WorkQueuePolicy,
+			MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
+		},
+		{
+			Name: resultsStream, Subjects: []string{recordsOf(all)},
+			MaxBytes: cmp.Or(l.ResultsBytes, DefaultResultsBytes), Discard: jetstream.DiscardNew,
+		},
+		{Name: claimsStream, Subjects: []string{protocol.ClaimSubject(all, all)}, MaxMsgsPerSubject: 1},
+		{Name: stateStream, Subjects: []string{protocol.TurnsSubject(), protocol.FinishedSubject(all)}, MaxMsgsPerSubject: 1, MaxAge: rememberFinished},
+		{
+			Name: "KV_" + leaderboardBucket, Subjects: []string{"$KV." + leaderboardBucket + ".>"},
+			MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, AllowRollup: true, DenyDelete: true, AllowDirect: true,
+		},
+		// Last, so that whoever sees it knows that the others are there.
+		{
+			Name: leasesStream, Subjects: []string{protocol.HostSubject(all), protocol.RunSubject(all), protocol.CollectorSubject()},
+			MaxMsgsPerSubject: 1, MaxAge: cmp.Or(l.Term, DefaultTerm),
+		},
+	}
+}
+
+// Setup makes the streams that are missing, with three replicas where it can.
+func (b *Bus) Setup(ctx context.Context, layout Layout) error {
+	replicas, start := 3, time.Now()
+	for _, config := range layout.streams() {
+		config.MaxMsgSize = 1 << 20
+		err := b.retry(ctx, "for JetStream, to make the streams", func(ctx context.Context) error {
+			config.Replicas = replicas
+			err := b.ensure(ctx, config, config.Name == resultsStream && layout.ResultsBytes != 0)
+			if code := apiCode(err); code == codeNotClustered || code == codeNoPeers && time.Since(start) > awaitPeers {
+				if code == codeNoPeers {
+					b.log.Warn("the cluster cannot hold 3 replicas, so the streams have 1", zap.Error(err))
+				}
+				replicas, config.Replicas = 1, 1
+				err = b.ensure(ctx, config, false)
+			}
+			if apiCode(err) == codeNoStorage {
+				return final{fmt.Errorf("make stream %s: %w; give NATS more disk, or lower --results-limit", config.Name, err)}
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if err := b.AwaitSetup(ctx); err != nil {
+		return err
+	}
+	if layout.Term != 0 && layout.Term != b.Term() {
+		b.log.Warn("the fleet keeps the lease that its streams were made with", zap.Duration("lease", b.Term()))
+	}
+	return nil
+}
+
+func (b *Bus) ensure(ctx context.Context, config jetstream.StreamConfig, resize bool) error {
+	stream, err := b.js.Stream(ctx, config.Name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		_, err = b.js.CreateStream(ctx, config)
+		return err
+	}
+	if err == nil && resize && stream.CachedInfo().Config.MaxBytes != config.MaxBytes {
+		existing := stream.CachedInfo().Config
+		existing.MaxBytes = config.MaxBytes
+		_, err = b.js.UpdateStream(ctx, existing)
+	}
+	return err
+}
+
+// AwaitSetup waits until a coordinator has made the streams.
+func (b *Bus) AwaitSetup(ctx context.Context) error {
+	return b.retry(ctx, "for a coordinator to make the streams", func(ctx context.Context) error {
+		stream, err := b.stream(ctx, leasesStream)
+		if err == nil {
+			b.term.Store(int64(stream.CachedInfo().Config.MaxAge))
+		}
+		return err
+	})
+}
+
+// IsSetUp reports, without waiting, whether a coordinator has made the streams.
+func (b *Bus) IsSetUp(ctx context.Context) (bool, error) {
+	_, err := b.stream(ctx, leasesStream)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return false, nil
+	}
+	if err != nil {
+		return false, fmt.Errorf("ask JetStream for its streams: %w", err)
+	}
+	return true, b.AwaitSetup(ctx)
+}
+
+// stream returns a shared handle, on which Info must not be called: it is not safe for that.
+func (b *Bus) stream(ctx context.Context, name string) (jetstream.Stream, error) {
+	if known, ok := b.streams.Load(name); ok {
+		return known.(jetstream.Stream), nil
+	}
+	stream, err := b.js.Stream(ctx, name)
+	if err == nil {
+		b.streams.Store(name, stream)
+	}
+	return stream, err
+}
+
+// PutLeaderboard keeps the latest leaderboard in a KV bucket, for other programs.
+// It tries once, since the next finished run writes it again.
+func (b *Bus) PutLeaderboard(ctx context.Context, leaderboard []byte) error {
+	bucket, err := b.js.KeyValue(ctx, leaderboardBucket)
+	if err == nil {
+		_, err = bucket.Put(ctx, leaderboardKey, leaderboard)
+	}
+	return err
+}
