@@ -100,3 +100,11 @@ func (e *Engine) OnHost() bool {
 
 // Close frees connections. It deletes nothing.
 func (e *Engine) Close() error { return e.API.Close() }
+
+// A Backed provider keeps its sandboxes on a Docker engine.
+type Backed interface {
+	DockerEngine() *Engine
+}
+
+// DockerEngine makes a provider that embeds an Engine [Backed].
+func (e *Engine) DockerEngine() *Engine { return e }
