@@ -11,6 +11,7 @@ package strictyaml
 import (
 	"fmt"
 
+	"github.com/sandclock/sandclock/internal/nearest"
 	"github.com/sandclock/sandclock/internal/textfile"
 )
 
@@ -93,4 +94,14 @@ func (p Place) Errorf(format string, args ...any) error {
 		return fmt.Errorf("%s: %w", p.File, err)
 	}
 	return fmt.Errorf("%s:%d: %w", p.File, p.Line, err)
+}
+
+// Lookup finds a mapping's key, in any letter case.
+func (n *Node) Lookup(key string) (Entry, bool) {
+	for _, entry := range n.Entries {
+		if nearest.Fold(entry.Key) == nearest.Fold(key) {
+			return entry, true
+		}
+	}
+	return Entry{}, false
 }

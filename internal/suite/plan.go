@@ -1,0 +1,125 @@
+package suite
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"path/filepath"
+	"strings"
+
+	"github.com/sandclock/sandclock/pkg/protocol"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+// planHeadroom is kept free in the plan's message for accounts and notices.
+const planHeadroom = 32 << 10
+
+// Plan returns the suite's part of a plan for the given regions: everything but
+// the run's identity, accounts, method, build and notices.
+func (s *Suite) Plan(regions []string) (protocol.Plan, error) {
+	regions, err := Names(regions)
+	if err != nil {
+		return protocol.Plan{}, fmt.Errorf("region %w", err)
+	}
+	if len(regions) == 0 {
+		return protocol.Plan{}, errors.New("there is no region to measure from: name one with --region")
+	}
+	plan := protocol.Plan{
+		Seed: int64(rand.Int32()), Trials: s.Trials, Parallel: s.Parallel,
+		Budget: s.Budget, Labels: maps.Clone(s.Labels), Prices: s.prices(),
+	}
+	if s.Seed != nil {
+		plan.Seed = *s.Seed
+	}
+	if plan.Units, err = s.units(regions); err != nil {
+		return protocol.Plan{}, err
+	}
+	if err := s.checkFits(plan); err != nil {
+		return protocol.Plan{}, err
+	}
+	return plan, nil
+}
+
+func (s *Suite) units(regions []string) ([]protocol.Unit, error) {
+	sizes := distinct(namesOf(s.Sizes, providers.Size.String))
+	if count := len(regions) * len(s.benchmarks) * len(sizes) * len(s.providers); count > MaxUnits {
+		return nil, s.place().Errorf("%d regions, %d benchmarks, %d sizes and %d providers make %d units, and the limit is %d: split them over several runs",
+			len(regions), len(s.benchmarks), len(sizes), len(s.providers), count, MaxUnits)
+	}
+	templates, err := s.benchmarkUnits()
+	if err != nil {
+		return nil, err
+	}
+	var units []protocol.Unit
+	for _, region := range regions {
+		for _, unit := range templates {
+			for _, size := range sizes {
+				for _, p := range s.providers {
+					unit.Provider, unit.Region, unit.Size = p.name, region, size
+					units = append(units, unit)
+				}
+			}
+		}
+	}
+	return units, nil
+}
+
+func (s *Suite) benchmarkUnits() ([]protocol.Unit, error) {
+	var (
+		units       []protocol.Unit
+		optionBytes int
+	)
+	lines := map[protocol.UnitKey]int{}
+	for _, b := range s.benchmarks {
+		unit, err := b.unit(filepath.Dir(s.Path), min(s.Parallel, s.Trials))
+		if err != nil {
+			return nil, err
+		}
+		if line, repeated := lines[unit.UnitKey]; repeated {
+			return nil, b.Errorf("benchmark %s is already on line %d with the same options: keep one of the two", unit.Benchmark, line)
+		}
+		// Stop before loading the files of benchmarks that cannot fit.
+		if optionBytes += len(unit.Options); optionBytes > protocol.MaxMessageBytes {
+			return nil, s.tooLarge()
+		}
+		lines[unit.UnitKey] = b.Line
+		units = append(units, unit)
+	}
+	return units, nil
+}
+
+func (s *Suite) prices() map[string]protocol.Price {
+	prices := map[string]protocol.Price{}
+	for _, p := range s.providers {
+		if p.Price != nil {
+			prices[p.name] = protocol.Price(*p.Price)
+		}
+	}
+	if len(prices) == 0 {
+		return nil
+	}
+	return prices
+}
+
+// checkFits encodes the plan as a coordinator will, with stand-ins for what it adds.
+func (s *Suite) checkFits(plan protocol.Plan) error {
+	optionBytes := 0
+	for _, unit := range plan.Units {
+		optionBytes += len(unit.Options)
+	}
+	if optionBytes > protocol.MaxMessageBytes {
+		return s.tooLarge()
+	}
+	plan.Run, plan.Nonce, plan.Notices = "run", "nonce", []string{strings.Repeat(" ", planHeadroom)}
+	_, err := protocol.Encode(&plan)
+	if errors.Is(err, protocol.ErrTooLarge) {
+		return s.tooLarge()
+	}
+	return err
+}
+
+func (s *Suite) tooLarge() error {
+	return s.place().Errorf("the plan is too large for one message of 1 MiB, since each unit carries its benchmark's options and files: " +
+		"split the providers, regions or benchmarks over several runs, or use smaller files")
+}
