@@ -21,8 +21,12 @@ var plainWord = regexp.MustCompile(`^[A-Za-z0-9._/:-]+$`)
 // variant names the options that differ from the defaults, as in
 // "count=10,mode=burst". Boards and comparisons match units by it, so its form is
 // part of the run folder's format. A field tagged `variant:"-"` is left out, and
-// another field, such as a digest, must then stand for it.
+// another field, such as a digest, must then stand for it. A benchmark with a
+// Variant method names itself.
 func variant(options, defaults bench.Benchmark) string {
+	if own, ok := options.(interface{ Variant() string }); ok {
+		return own.Variant()
+	}
 	given, usual := reflect.ValueOf(options).Elem(), reflect.ValueOf(defaults).Elem()
 	var parts []string
 	for _, field := range reflect.VisibleFields(given.Type()) {
