@@ -54,7 +54,7 @@ type Pool struct {
 	stopReaper func()
 
 	mu sync.Mutex
-	// active has the keys that hold a lease, or are acquiring one.
+	// active is true for a key that holds a lease, and false while it acquires one.
 	active map[Key]bool
 	// parked is oldest first.
 	parked []*parked
@@ -87,7 +87,7 @@ func (p *Pool) Acquire(ctx context.Context, key Key) (*Lease, error) {
 	}
 	if own != nil {
 		if p.trusted(own) || alive(ctx, own.box) {
-			return &Lease{Box: own.box, WarmHit: true, pool: p, key: key}, nil
+			return p.lease(key, own.box, true), nil
 		}
 		victim = own
 	}
@@ -96,7 +96,14 @@ func (p *Pool) Acquire(ctx context.Context, key Key) (*Lease, error) {
 		p.end(key, nil)
 		return nil, err
 	}
-	return &Lease{Box: box, pool: p, key: key}, nil
+	return p.lease(key, box, false), nil
+}
+
+func (p *Pool) lease(key Key, box *sandbox.Box, warmHit bool) *Lease {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.active[key] = true
+	return &Lease{Box: box, WarmHit: warmHit, pool: p, key: key}
 }
 
 // reserve makes key active, and takes out either its own parked sandbox or the
@@ -104,11 +111,11 @@ func (p *Pool) Acquire(ctx context.Context, key Key) (*Lease, error) {
 func (p *Pool) reserve(key Key) (own, victim *parked, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	// A sandbox that is being reaped still counts against the account.
-	for p.reaping > 0 && p.find(key) < 0 && len(p.active)+len(p.parked)+p.reaping >= p.config.Replicas {
+	// A create waits for the reaper, whose sandboxes still count against the account.
+	for p.reaping > 0 && p.find(key) < 0 {
 		p.reaped.Wait()
 	}
-	if p.active[key] {
+	if _, taken := p.active[key]; taken {
 		return nil, nil, providers.Fail(providers.OwnerHarness, ErrLeased)
 	}
 	if at := p.find(key); at >= 0 {
@@ -116,7 +123,7 @@ func (p *Pool) reserve(key Key) (own, victim *parked, err error) {
 	} else if len(p.parked) > 0 && len(p.active)+len(p.parked) >= p.config.Replicas {
 		victim = p.unpark(0)
 	}
-	p.active[key] = true
+	p.active[key] = false
 	return own, victim, nil
 }
 
@@ -161,11 +168,16 @@ func (p *Pool) end(key Key, box *sandbox.Box) {
 	}
 }
 
-// Counts returns how many sandboxes are leased or being acquired, and how many are parked.
+// Counts returns how many sandboxes are leased, and how many are parked.
 func (p *Pool) Counts() (active, warm int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return len(p.active), len(p.parked)
+	for _, leased := range p.active {
+		if leased {
+			active++
+		}
+	}
+	return active, len(p.parked)
 }
 
 // Holds says whether the key has a lease, and whether it has a parked sandbox.
