@@ -3,10 +3,16 @@ package benchtable
 
 import (
 	"github.com/sandclock/sandclock/internal/bench"
+	"github.com/sandclock/sandclock/internal/bench/exec"
 	"github.com/sandclock/sandclock/internal/bench/files"
+	"github.com/sandclock/sandclock/internal/bench/lifecycle"
+	"github.com/sandclock/sandclock/internal/bench/startup"
 )
 
 // All has one line for each benchmark.
 var All = []bench.Kind{
 	files.Kind,
+	exec.Kind,
+	lifecycle.Kind,
+	startup.Kind,
 }
