@@ -1,0 +1,182 @@
+// Package local makes sandboxes on this machine, with no daemon, no root and no
+// account.
+//
+// Each sandbox is a copy of the running binary, started as a guest that serves
+// commands and file calls over pipes. Importing this package is all that a
+// program needs for that. Create starts the guest and waits until its isolation
+// is in place; every other call is one round trip. It enforces no size.
+// docs/local.md describes the levels of isolation.
+package local
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/sandclock/sandclock/pkg/providers"
+	"github.com/sandclock/sandclock/pkg/providers/local/internal/guest"
+	"github.com/sandclock/sandclock/pkg/providers/local/internal/wire"
+)
+
+// Kind is the provider's line in the table.
+var Kind = providers.Kind{
+	Name:          "local",
+	Summary:       "Kernel-isolated processes on this machine; needs no daemon, root or account",
+	TestedAgainst: "the real Linux kernel; macOS is cross-compiled but untested",
+	Abilities:     abilities,
+	NewSettings:   func() providers.Settings { return &Settings{Isolation: auto} },
+}
+
+var abilities = providers.Abilities{NetworkOff: true, NetworkOn: true, NativeList: true, Confinement: true, OnHost: true}
+
+const auto = "auto"
+
+// Settings are the provider's keys in a suite file.
+type Settings struct {
+	Isolation string `json:"isolation" enum:"auto,namespaces,landlock,seatbelt" doc:"auto takes the strongest level that works; namespaces or landlock (Linux) or seatbelt (macOS) insists on one"`
+}
+
+// Open checks the settings. The level of isolation is tried by Prepare.
+func (s *Settings) Open(providers.Host) (providers.Provider, error) {
+	candidates := levels
+	if level := strings.ToLower(strings.TrimSpace(cmp.Or(s.Isolation, auto))); slices.Contains(levels, level) {
+		candidates = []string{level}
+	} else if level != auto {
+		return nil, fmt.Errorf("isolation %q is not one that this system has: use %s or %s", s.Isolation, auto, strings.Join(levels, " or "))
+	}
+	return &provider{candidates: candidates, landlockABI: guest.LandlockABI(), temp: tempFolder(), own: map[string]*process{}}, nil
+}
+
+// tempFolder is absolute and has no links, because Seatbelt matches only such paths.
+func tempFolder() string {
+	temp, err := filepath.Abs(os.TempDir())
+	if err == nil {
+		temp, err = filepath.EvalSymlinks(temp)
+	}
+	if err != nil {
+		// Only some levels need it, and they report what is wrong with it.
+		return os.TempDir()
+	}
+	return temp
+}
+
+type provider struct {
+	candidates  []string
+	landlockABI int
+	temp        string
+
+	choosing sync.Mutex
+	level    string
+
+	mu sync.Mutex
+	// own are the running guests that this provider started, by ID.
+	own map[string]*process
+}
+
+func (p *provider) Prepare(ctx context.Context, spec providers.Spec) (providers.Description, error) {
+	level, err := p.admit(ctx, spec)
+	if err != nil {
+		return providers.Description{}, err
+	}
+	description := providers.Description{Isolation: level, Abilities: abilities}
+	description.Abilities.Confinement = level != wire.Seatbelt
+	if p.landlockABI > 0 {
+		description.Facts = map[string]string{"landlock_abi": strconv.Itoa(p.landlockABI)}
+	}
+	if level == wire.Namespaces && p.landlockABI >= guest.ABIWithNamespaces {
+		description.Isolation += "+" + wire.Landlock
+	}
+	return description, nil
+}
+
+func (p *provider) Create(ctx context.Context, spec providers.Spec) (providers.Sandbox, error) {
+	level, err := p.admit(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	box, err := p.launch(ctx, level, spec)
+	if err != nil {
+		return nil, err
+	}
+	return box, nil
+}
+
+func (p *provider) Close() error { return nil }
+
+// admit returns the level at which spec will be made.
+func (p *provider) admit(ctx context.Context, spec providers.Spec) (string, error) {
+	level, err := p.chooseLevel(ctx)
+	if err == nil {
+		err = checkSpec(spec, level)
+	}
+	if err != nil && ctx.Err() == nil {
+		err = providers.Fail(providers.OwnerHarness, err)
+	}
+	return level, err
+}
+
+// chooseLevel tries the whole set-up, because a system may allow a namespace and
+// then refuse the first mount in it.
+func (p *provider) chooseLevel(ctx context.Context) (string, error) {
+	p.choosing.Lock()
+	defer p.choosing.Unlock()
+	if p.level != "" {
+		return p.level, nil
+	}
+	var refusals strings.Builder
+	for _, level := range p.candidates {
+		err := p.try(ctx, level)
+		if err == nil {
+			p.level = level
+			return level, nil
+		}
+		if ctx.Err() != nil {
+			return "", context.Cause(ctx)
+		}
+		fmt.Fprintf(&refusals, "\n  %s: %v\n    To get it, %s.", level, err, remedies[level])
+	}
+	return "", fmt.Errorf("no isolation is available here, and commands are never run without it:%s\n  Or use another provider, such as docker", &refusals)
+}
+
+func (p *provider) try(ctx context.Context, level string) error {
+	box, err := p.launch(ctx, level, providers.Spec{})
+	if err != nil {
+		return err
+	}
+	out, err := box.Exec(ctx, providers.Command{Script: "true"})
+	if err == nil && out.ExitStatus != 0 {
+		err = fmt.Errorf("the shell exited with status %d: %.200s", out.ExitStatus, out.Stderr)
+	}
+	return errors.Join(err, p.Destroy(context.WithoutCancel(ctx), box.ID()))
+}
+
+// maxVariables keeps the environment within one message to the guest.
+const maxVariables = 1000
+
+func checkSpec(spec providers.Spec, level string) error {
+	switch dir := spec.WritableDir; {
+	case dir != "" && level == wire.Seatbelt:
+		return errors.New("on macOS, local cannot end a command's whole process tree, so it cannot confine one: use the docker provider")
+	case dir == "." || dir == ".." || strings.ContainsAny(dir, "/\x00"):
+		return fmt.Errorf("the writable folder %q must be a single name", dir)
+	case !slices.Contains([]providers.Network{providers.NetworkAny, providers.NetworkOn, providers.NetworkOff}, spec.Network):
+		return fmt.Errorf("network %q is unknown: use on or off", spec.Network)
+	case len(spec.Env) > maxVariables:
+		return fmt.Errorf("%d environment variables are too many: use at most %d", len(spec.Env), maxVariables)
+	}
+	for _, name := range slices.Sorted(maps.Keys(spec.Env)) {
+		value := spec.Env[name]
+		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") || len(name)+1+len(value) > maxArgumentBytes {
+			return fmt.Errorf("environment variable %.80q needs a name without =, no NUL, and at most %d bytes", name, maxArgumentBytes)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,225 @@
+package local
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/sandclock/sandclock/pkg/providers"
+	"github.com/sandclock/sandclock/pkg/providers/local/internal/wire"
+)
+
+const (
+	// maxArgumentBytes is the longest script, path or variable: Linux's limit on one argument.
+	maxArgumentBytes = 128<<10 - 1
+	// replyGrace lets a call whose context has ended finish its round trip, so that
+	// the pipes stay in step.
+	replyGrace = 2 * time.Second
+)
+
+var errEnded = errors.New("the sandbox has ended")
+
+// A sandbox makes its file calls one at a time, and the caller reads the reply
+// itself, so that a timed call includes no hand-over between goroutines. Commands
+// may overlap, and are answered on a pipe of their own.
+type sandbox struct {
+	id, workspace string
+	guest         *process
+
+	// turn holds a token while the pipes are in use, and guards the next three.
+	turn    chan struct{}
+	replies *wire.Reader
+	encoded []byte
+	broken  error
+
+	mu       sync.Mutex
+	lastID   uint32
+	commands map[uint32]chan<- commandResult
+}
+
+type commandResult struct {
+	output providers.Output
+	err    error
+}
+
+func newSandbox(id string, guest *process) *sandbox {
+	return &sandbox{
+		id: id, guest: guest, turn: make(chan struct{}, 1), replies: wire.NewReader(guest.replies),
+		commands: map[uint32]chan<- commandResult{},
+	}
+}
+
+func (s *sandbox) ID() string { return s.id }
+
+func (s *sandbox) Workspace() string { return s.workspace }
+
+// Close has nothing to free: the pipes are the sandbox's lifeline.
+func (s *sandbox) Close() error { return nil }
+
+func (s *sandbox) List(ctx context.Context, dir string) ([]string, error) {
+	names, err := s.fileCall(ctx, "list", wire.List, dir, nil)
+	if len(names) == 0 {
+		return nil, err
+	}
+	return strings.Split(string(names[:len(names)-1]), "\x00"), nil
+}
+
+func (s *sandbox) Read(ctx context.Context, file string) ([]byte, error) {
+	return s.fileCall(ctx, "read", wire.Read, file, nil)
+}
+
+func (s *sandbox) Write(ctx context.Context, file string, data []byte) error {
+	_, err := s.fileCall(ctx, "write", wire.Write, file, data)
+	return err
+}
+
+func (s *sandbox) fileCall(ctx context.Context, op string, kind wire.Kind, name string, data []byte) (content []byte, err error) {
+	switch {
+	case !path.IsAbs(name) || len(name) > maxArgumentBytes:
+		err = providers.Fail(providers.OwnerHarness, errors.New("not an absolute path of a usable length"))
+	case len(data) > providers.MaxFileBytes:
+		err = providers.Fail(providers.OwnerHarness, syscall.EFBIG)
+	default:
+		content, err = s.call(ctx, wire.Message{Kind: kind, Number: providers.MaxFileBytes, Fields: [][]byte{[]byte(name), data}})
+	}
+	if err != nil {
+		return nil, &fs.PathError{Op: op, Path: name, Err: err}
+	}
+	return content, nil
+}
+
+// call sends a request and, unless it concerns a command, returns its reply's field.
+func (s *sandbox) call(ctx context.Context, request wire.Message) ([]byte, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	if s.broken != nil {
+		return nil, s.broken
+	}
+	reply, err := s.exchange(ctx, request)
+	if err != nil {
+		if s.broken = errEnded; ctx.Err() != nil {
+			s.broken = errors.New("the sandbox stopped answering")
+			return nil, context.Cause(ctx)
+		}
+		return nil, s.broken
+	}
+	return bytes.Clone(reply.Field(0)), failure(reply)
+}
+
+func (s *sandbox) exchange(ctx context.Context, request wire.Message) (wire.Message, error) {
+	var limited sync.WaitGroup
+	limited.Add(1)
+	stop := context.AfterFunc(ctx, func() {
+		defer limited.Done()
+		s.setDeadline(time.Now().Add(replyGrace))
+	})
+	defer func() {
+		if !stop() {
+			limited.Wait()
+			s.setDeadline(time.Time{})
+		}
+	}()
+	s.encoded = request.Append(s.encoded[:0])
+	if _, err := s.guest.requests.Write(s.encoded); err != nil || request.Kind == wire.Exec || request.Kind == wire.Cancel {
+		return wire.Message{}, err
+	}
+	return s.replies.Next()
+}
+
+// setDeadline fails only on closed pipes, which block nobody.
+func (s *sandbox) setDeadline(at time.Time) {
+	_, _ = s.guest.requests.SetDeadline(at), s.guest.replies.SetDeadline(at)
+}
+
+// A guestError is an error in the guest, which matches the errno that caused it.
+type guestError struct {
+	message string
+	errno   syscall.Errno
+}
+
+func (e guestError) Error() string { return e.message }
+
+func (e guestError) Unwrap() error { return e.errno }
+
+func failure(reply wire.Message) error {
+	if reply.Kind != wire.Failed {
+		return nil
+	}
+	return guestError{message: string(reply.Field(0)), errno: syscall.Errno(reply.Number)}
+}
+
+func (s *sandbox) Exec(ctx context.Context, cmd providers.Command) (providers.Output, error) {
+	if len(cmd.Script) > maxArgumentBytes || strings.Contains(cmd.Script, "\x00") {
+		return providers.Output{}, providers.Fail(providers.OwnerHarness,
+			fmt.Errorf("a command may have at most %d bytes and no NUL: write it to a file and run that", maxArgumentBytes))
+	}
+	result := make(chan commandResult, 1)
+	s.mu.Lock()
+	s.lastID++
+	id := s.lastID
+	s.commands[id] = result
+	s.mu.Unlock()
+	defer s.takeCommand(id)
+
+	if _, err := s.call(ctx, wire.Message{Kind: wire.Exec, ID: id, Number: int64(cmd.Timeout), Fields: [][]byte{[]byte(cmd.Script)}}); err != nil {
+		return providers.Output{}, err
+	}
+	select {
+	case r := <-result:
+		return r.output, r.err
+	case <-s.guest.exited:
+		return providers.Output{}, fmt.Errorf("%w (%v)", errEnded, s.guest.state)
+	case <-ctx.Done():
+		brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), replyGrace)
+		defer cancel()
+		// If the guest cannot be told, the command ends with the sandbox.
+		_, _ = s.call(brief, wire.Message{Kind: wire.Cancel, ID: id})
+		return providers.Output{}, context.Cause(ctx)
+	}
+}
+
+func (s *sandbox) takeCommand(id uint32) chan<- commandResult {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	result := s.commands[id]
+	delete(s.commands, id)
+	return result
+}
+
+// deliverOutputs hands each command its reply, until the guest ends.
+func (s *sandbox) deliverOutputs() {
+	replies := wire.NewReader(s.guest.execReplies)
+	for {
+		reply, err := replies.Next()
+		if err != nil {
+			return
+		}
+		if result := s.takeCommand(reply.ID); result != nil {
+			result <- commandResultOf(reply)
+		}
+	}
+}
+
+func commandResultOf(reply wire.Message) commandResult {
+	if err := failure(reply); err != nil {
+		return commandResult{err: err}
+	}
+	return commandResult{output: providers.Output{
+		ExitStatus: int(reply.Number), Stdout: bytes.Clone(reply.Field(0)), Stderr: bytes.Clone(reply.Field(1)),
+		TimedOut: reply.Flags&wire.TimedOut != 0, Truncated: reply.Flags&wire.Truncated != 0,
+	}}
+}

@@ -1,0 +1,58 @@
+package local
+
+import (
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/sandclock/sandclock/pkg/providers/local/internal/wire"
+)
+
+// levels are in order of strength.
+var levels = []string{wire.Namespaces, wire.Landlock}
+
+var remedies = map[string]string{
+	wire.Namespaces: "use Linux 5.12 or later and allow user namespaces: on Ubuntu 24.04, give sandclock an AppArmor profile that grants userns, " +
+		"or run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`; in Docker, start the container with " +
+		"`--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined`",
+	wire.Landlock: "use Linux 5.13 or later with landlock in the kernel's lsm= list, and a writable TMPDIR; " +
+		"in Docker before 23.0, start the container with `--security-opt seccomp=unconfined`",
+}
+
+// ownProgram works even after the binary's file has been replaced or deleted.
+func ownProgram() (string, error) { return "/proc/self/exe", nil }
+
+// guestAttributes start a session, so that Ctrl-C reaches only the job host, which then cleans up in order.
+func guestAttributes(config wire.Config) *syscall.SysProcAttr {
+	attr := &syscall.SysProcAttr{Setsid: true}
+	if config.Level != wire.Namespaces {
+		return attr
+	}
+	attr.Cloneflags = syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID | syscall.CLONE_NEWIPC
+	if !config.Network {
+		attr.Cloneflags |= syscall.CLONE_NEWNET
+	}
+	// Only user 0 keeps, across exec, the capabilities that mounting needs.
+	attr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
+	attr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
+	return attr
+}
+
+func userProcesses() (pids []int, err error) {
+	entries, err := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			if info, err := entry.Info(); err == nil && ownedByUser(info) {
+				pids = append(pids, pid)
+			}
+		}
+	}
+	return pids, err
+}
+
+// arguments returns a process's command line, which is empty once it has ended.
+func arguments(pid int) []string {
+	line, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")
+	return strings.Split(string(line), "\x00")
+}
