@@ -5,9 +5,11 @@ package providertable
 import (
 	"github.com/sandclock/sandclock/pkg/providers"
 	"github.com/sandclock/sandclock/pkg/providers/docker"
+	"github.com/sandclock/sandclock/pkg/providers/local"
 )
 
 // All has one line for each adapter.
 var All = []providers.Kind{
+	local.Kind,
 	docker.Kind,
 }
