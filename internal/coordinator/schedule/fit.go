@@ -1,0 +1,123 @@
+package schedule
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/sandclock/sandclock/pkg/protocol"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+// A Lane is one provider in one region.
+type Lane struct{ Provider, Region string }
+
+func (l Lane) String() string { return l.Provider + " in " + l.Region }
+
+// Lanes returns a plan's lanes, in its order.
+func Lanes(plan *protocol.Plan) (lanes []Lane) {
+	for _, u := range plan.Units {
+		if lane := (Lane{u.Provider, u.Region}); !slices.Contains(lanes, lane) {
+			lanes = append(lanes, lane)
+		}
+	}
+	return lanes
+}
+
+// Offer returns the host's offer for a lane, if it will take attempts there.
+func (l Lane) Offer(host protocol.Announcement) (protocol.Offer, bool) {
+	at := slices.IndexFunc(host.Offers, func(o protocol.Offer) bool { return o.Provider == l.Provider })
+	if at < 0 || host.Region != l.Region || host.Draining {
+		return protocol.Offer{}, false
+	}
+	return host.Offers[at], true
+}
+
+// Slots returns how many attempts the hosts can run at once in a lane.
+func (l Lane) Slots(hosts []protocol.Announcement) (slots int) {
+	for _, host := range hosts {
+		if _, serves := l.Offer(host); serves {
+			slots += host.Slots
+		}
+	}
+	return slots
+}
+
+// Fit completes a plan from what the job hosts announce: each provider's account,
+// widths that the accounts can hold, and notices of whatever falls short.
+func Fit(plan *protocol.Plan, hosts []protocol.Announcement) error {
+	plan.Accounts = accounts(plan, hosts)
+	if err := narrow(plan); err != nil {
+		return err
+	}
+	for _, lane := range Lanes(plan) {
+		width := 0
+		for _, u := range plan.Units {
+			if (Lane{u.Provider, u.Region}) == lane {
+				width = max(width, u.Width)
+			}
+		}
+		if slots := lane.Slots(hosts); slots == 0 {
+			plan.Notices = append(plan.Notices, fmt.Sprintf("no job host offers %v; start one with --region %s", lane, lane.Region))
+		} else if slots < width {
+			plan.Notices = append(plan.Notices, fmt.Sprintf(
+				"the job hosts that offer %v have %d slots, so it runs narrower than parallel (%d); add hosts, raise --slots or lower parallel", lane, slots, width))
+		}
+	}
+	return nil
+}
+
+// accounts takes the strictest limits that any host gives. Hosts that name
+// different accounts for one provider are taken to share the first.
+func accounts(plan *protocol.Plan, hosts []protocol.Announcement) map[string]protocol.Account {
+	byProvider, limits := map[string]protocol.Account{}, map[string]providers.Limits{}
+	for _, lane := range Lanes(plan) {
+		for _, host := range hosts {
+			offer, serves := lane.Offer(host)
+			if !serves {
+				continue
+			}
+			if _, named := byProvider[lane.Provider]; !named {
+				byProvider[lane.Provider] = offer.Account
+			}
+			name := byProvider[lane.Provider].Name
+			limits[name] = stricter(limits[name], offer.Account.Limits)
+		}
+	}
+	for provider, account := range byProvider {
+		byProvider[provider] = protocol.Account{Name: account.Name, Limits: limits[account.Name]}
+	}
+	return byProvider
+}
+
+// narrow gives every unit of a benchmark the width that its tightest account can hold.
+func narrow(plan *protocol.Plan) error {
+	for _, u := range plan.Units {
+		width, setting := widthWithin(u, plan.Accounts[u.Provider].Limits)
+		if width == 0 {
+			return fmt.Errorf("one trial of %v holds %d sandboxes, more than %s allows: raise that setting for %s, or ask for less", u.UnitKey, u.Sandboxes, setting, u.Provider)
+		}
+		if width >= u.Width {
+			continue
+		}
+		plan.Notices = append(plan.Notices, fmt.Sprintf("every provider runs %s %d wide and not %d, because %s has %s; raise that setting if the account allows more",
+			u.Benchmark, width, u.Width, u.Provider, setting))
+		for i, other := range plan.Units {
+			if other.Benchmark == u.Benchmark && other.Variant == u.Variant {
+				plan.Units[i].Width = min(other.Width, width)
+			}
+		}
+	}
+	return nil
+}
+
+func widthWithin(u protocol.Unit, limits providers.Limits) (width int, setting string) {
+	width = u.Width
+	if most := limits.MaxConcurrent; most > 0 && most/u.Sandboxes < width {
+		width, setting = most/u.Sandboxes, fmt.Sprintf("max_concurrent: %d", most)
+	}
+	size, _ := providers.ParseSize(u.Size) // The suite has checked it.
+	if most := limits.MaxVCPUs / (size.VCPUs * float64(u.Sandboxes)); most > 0 && most < float64(width) {
+		width, setting = int(most), fmt.Sprintf("max_vcpus: %g", limits.MaxVCPUs)
+	}
+	return width, setting
+}
