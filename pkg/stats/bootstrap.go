@@ -58,6 +58,11 @@ func (s *Sample) Bootstrap(method Method) Summary {
 	summary.Median.spread(medians)
 	summary.Mean.spread(means)
 	summary.P95.spread(p95s)
+	if method == CalibratedMethod {
+		summary.Median.Interval = middle(medians, expandedCut(len(s.sizes)))
+		summary.Mean.Interval = middle(means, expandedCut(len(s.sizes)))
+		summary.P95.Interval = s.rankInterval(95)
+	}
 	return summary
 }
 

@@ -1,0 +1,138 @@
+package leaderboard
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sandclock/sandclock/pkg/protocol"
+	"github.com/sandclock/sandclock/pkg/stats"
+)
+
+const (
+	// referenceDigest is that of the image which BoxRouter's method prescribes for referenceBenchmark.
+	referenceDigest    = "sha256:89d4c97048dbdfb8b6d85ad91833962ff38d1c334a5f47e6de80a9762310191b"
+	referenceBenchmark = "files"
+	// nearFloor is the multiple of a job host's floor up to which a median is marked.
+	nearFloor = 10
+)
+
+type notes []Note
+
+func (n *notes) add(kind NoteKind, format string, args ...any) {
+	*n = append(*n, Note{Kind: kind, Message: fmt.Sprintf(format, args...)})
+}
+
+// notes returns the caveats that hold for every metric of the unit.
+func (u *unitData) notes(unit *Unit, unmetered int) []Note {
+	n := notes{}
+	files, providerNotes := set{}, set{}
+	for _, plan := range u.plans {
+		for _, imported := range plan.manifest.Imported {
+			files.add(imported.File + " (" + imported.Format + ")")
+		}
+	}
+	if len(files) > 0 {
+		n.add(NoteImported, "measured by another tool, and imported from %s", files)
+	}
+	if runs := max(len(unit.Runs), len(u.plans)); runs > 1 {
+		n.add(NoteSeveralRuns, "pools the trials of %d runs", runs)
+	}
+	for _, report := range u.reports {
+		providerNotes.add(report.Description.Notes...)
+	}
+	for _, text := range providerNotes.sorted() {
+		n.add(NoteProvider, "%s", text)
+	}
+
+	described := len(u.reports) > 0
+	if image := unit.Image + unit.ImageDigest; u.key.Benchmark == referenceBenchmark && (described || image != "") && !strings.Contains(image, referenceDigest) {
+		n.add(NoteImage, "not the reference image")
+	}
+	switch {
+	case u.key.Size == "" || unit.RealSize == u.key.Size:
+	case unit.RealSize != "":
+		n.add(NoteSize, "its real size is %s, not %s", unit.RealSize, u.key.Size)
+	case described:
+		n.add(NoteSize, "the size %s is neither enforced nor reported", u.key.Size)
+	}
+	if unit.SandboxSeconds != nil && unmetered > 0 {
+		n.add(NoteUsage, "sandbox-seconds and cost leave out %d of %d attempts, whose use is unknown", unmetered, unit.Attempts)
+	}
+	return n
+}
+
+// metricNotes returns the caveats that hold for one row alone.
+func (u *unitData) metricNotes(board *Board, row *Row) (n notes) {
+	usesList := slices.ContainsFunc(u.metrics, func(m protocol.Metric) bool { return m.Name == board.Metric && m.UsesList })
+	if usesList && slices.ContainsFunc(u.reports, func(r protocol.ProviderReport) bool { return !r.Description.Abilities.NativeList }) {
+		n.add(NoteListByCommand, "the provider has no list call, so a command stands in")
+	}
+	if row.P95CI != nil && row.P95CI.Open() {
+		n.add(NoteOpenInterval, "the p95 has no upper bound yet: %d trials of equal length would close it", stats.TrialsToBoundP95)
+	}
+	if board.Kind != KindDuration || row.Median == nil {
+		return n
+	}
+	var handshakes int64
+	for _, result := range u.counted {
+		if result.Traffic != nil {
+			handshakes += result.Traffic.TimedConnections
+		}
+	}
+	if handshakes > 0 && !board.Phase {
+		n.add(NoteHandshakes, "the unit's timed calls include the handshakes of new connections: %d in %d trials", handshakes, len(u.counted))
+	}
+	if u.floorMS > 0 && *row.Median <= nearFloor*u.floorMS {
+		n.add(NoteNearFloor, "the median is within %d× of the job host's floor of %.2g ms, so part of it is the harness", nearFloor, u.floorMS)
+	}
+	return n
+}
+
+// boardNotes says how the rows that have figures were not measured alike.
+func boardNotes(board *Board) []Note {
+	n := notes{}
+	if list := differences(board.Rows, func(r *Row) (string, string) { return cmp.Or(r.ImageDigest, r.Image), imageName(r) }); list != "" {
+		n.add(NoteImagesDiffer, "the rows differ in image (%s)", list)
+	}
+	if list := differences(board.Rows, func(r *Row) (string, string) { return r.RealSize, r.RealSize }); list != "" {
+		n.add(NoteSizesDiffer, "the rows differ in real size (%s)", list)
+	}
+	// Staging is part of the variant, so rows that differ in it never share a board.
+	if board.Benchmark == referenceBenchmark && board.Metric == "write_ms" && strings.Contains(board.Variant, "staging") {
+		n.add(NoteStagingDiffer, "these are bare writes, without staging, and cannot be compared with the staged writes of other boards")
+	}
+	return n
+}
+
+// imageName adds the start of the digest, because one tag can name two images.
+func imageName(r *Row) string {
+	if r.ImageDigest == "" || strings.Contains(r.Image, r.ImageDigest) {
+		return r.Image
+	}
+	return strings.TrimSpace(fmt.Sprintf("%s %.19s", r.Image, r.ImageDigest))
+}
+
+// differences lists who has which value of a fact, or is empty if all have the same.
+func differences(rows []Row, fact func(*Row) (identity, name string)) string {
+	holders, names := map[string]set{}, map[string]string{}
+	for i := range rows {
+		if rows[i].Trials == 0 {
+			continue
+		}
+		identity, name := fact(&rows[i])
+		if holders[identity] == nil {
+			holders[identity], names[identity] = set{}, cmp.Or(name, "none known")
+		}
+		holders[identity].add(rows[i].Provider)
+	}
+	if len(holders) < 2 {
+		return ""
+	}
+	parts := set{}
+	for identity, providers := range holders {
+		parts.add(providers.String() + ": " + names[identity])
+	}
+	return strings.Join(parts.sorted(), "; ")
+}

@@ -1,0 +1,100 @@
+package leaderboard
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/sandclock/sandclock/internal/runcheck"
+	"github.com/sandclock/sandclock/pkg/stats"
+)
+
+// buildRow works out all of a row that does not depend on the other rows.
+func buildRow(board *Board, data *unitData, unit *Unit, method stats.Method) Row {
+	trials, starts := data.summaries(board)
+	row := Row{
+		Provider: unit.Provider, Trials: len(trials), Attempts: unit.Attempts, Facts: unit.Facts,
+		TiedWith: []string{}, Warnings: []Warning{}, Checks: []Check{},
+	}
+	if len(trials) > 0 {
+		series := make([][]float64, len(data.counted))
+		for i, result := range data.counted {
+			series[i] = result.Series[board.Metric]
+		}
+		sample := stats.Pool(series)
+		row.Samples = sample.Len()
+		row.setFigures(board, sample.Bootstrap(method))
+		row.WorstTrial = worst(board, trials)
+		row.Distribution, row.Timeline = distribution(sample, series), timeline(trials, starts)
+	}
+	row.Notes = append(slices.Clone(unit.Notes), data.metricNotes(board, &row)...)
+	if board.Kind == KindDuration {
+		row.setChecks(runcheck.Run(runcheck.Row{Trials: trials, OnHost: data.onHost()}))
+	}
+	return row
+}
+
+func (r *Row) setFigures(board *Board, summary stats.Summary) {
+	r.Median, r.MedianCI = known(summary.Median.Value), knownInterval(summary.Median.Interval)
+	r.Mean, r.MeanCI = known(summary.Mean.Value), knownInterval(summary.Mean.Interval)
+	if r.Trials >= MinTrials {
+		r.P95, r.P95CI = known(summary.P95.Value), knownInterval(summary.P95.Interval)
+	}
+	ranking := summary.Median
+	if board.Kind == KindRate {
+		ranking = summary.Mean
+	}
+	r.StdErr, r.LogStdErr = known(Round(ranking.StdErr)), known(Round(ranking.LogStdErr))
+}
+
+func (r *Row) setChecks(outcomes []runcheck.Outcome) {
+	for _, outcome := range outcomes {
+		r.Checks = append(r.Checks, Check{Check: outcome.Check, Status: string(outcome.Status)})
+		switch outcome.Status {
+		case runcheck.Failed:
+			r.Warnings = append(r.Warnings, Warning{Check: outcome.Check, Message: outcome.Message})
+		case runcheck.Noted:
+			r.Notes = append(r.Notes, Note{Kind: NoteKind(outcome.Check), Message: outcome.Message})
+		}
+	}
+}
+
+func worst(board *Board, trials []runcheck.Trial) *float64 {
+	byValue := func(a, b runcheck.Trial) int { return cmp.Compare(a.Value, b.Value) }
+	if board.HigherIsBetter {
+		return known(slices.MinFunc(trials, byValue).Value)
+	}
+	return known(slices.MaxFunc(trials, byValue).Value)
+}
+
+func distribution(sample *stats.Sample, series [][]float64) *Distribution {
+	const bins, valuesForP99 = 24, 100
+	d := &Distribution{
+		Min: sample.Percentile(0), P5: sample.Percentile(5), P25: sample.Percentile(25),
+		P75: sample.Percentile(75), Max: sample.Percentile(100),
+	}
+	if sample.Len() >= valuesForP99 {
+		d.P99 = known(sample.Percentile(99))
+	}
+	d.Log, d.Edges = d.Min > 0, []float64{d.Min}
+	for bin := 1; bin < bins; bin++ {
+		share := float64(bin) / bins
+		edge := d.Min*(1-share) + d.Max*share
+		if d.Log {
+			edge = math.Pow(d.Min, 1-share) * math.Pow(d.Max, share)
+		}
+		if edge = Round(edge); d.Edges[len(d.Edges)-1] < edge && edge < d.Max {
+			d.Edges = append(d.Edges, edge)
+		}
+	}
+	inner := d.Edges[1:]
+	d.Counts = make([]int, len(d.Edges))
+	for _, values := range series {
+		for _, v := range values {
+			bin, _ := slices.BinarySearch(inner, v)
+			d.Counts[bin]++
+		}
+	}
+	d.Edges = append(d.Edges, d.Max)
+	return d
+}
