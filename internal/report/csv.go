@@ -1,0 +1,108 @@
+package report
+
+import (
+	"encoding/csv"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/sandclock/sandclock/internal/leaderboard"
+	"github.com/sandclock/sandclock/internal/plaintext"
+	"github.com/sandclock/sandclock/pkg/stats"
+)
+
+// WriteCSV writes a line for each row of each board. An unknown figure is an empty cell.
+func WriteCSV(to io.Writer, lb leaderboard.Leaderboard) error {
+	out := csv.NewWriter(to)
+	// The writer keeps its first error for the end.
+	_ = out.Write(csvLineOf(leaderboard.Board{}, leaderboard.Row{}).names)
+	for _, board := range lb.Boards {
+		for _, row := range board.Rows {
+			_ = out.Write(csvLineOf(board, row).cells)
+		}
+	}
+	out.Flush()
+	return out.Error()
+}
+
+type csvLine struct{ names, cells []string }
+
+func csvLineOf(board leaderboard.Board, row leaderboard.Row) (l csvLine) {
+	l.text("benchmark", board.Benchmark)
+	l.text("variant", board.Variant)
+	l.text("metric", board.Metric)
+	l.text("size", board.Size)
+	l.text("region", board.Region)
+	l.text("provider", row.Provider)
+	l.add("ranked", strconv.FormatBool(row.Ranked))
+	l.count("rank", row.Rank)
+	l.text("tied_with", strings.Join(row.TiedWith, "; "))
+	l.text("reason", row.Reason)
+	l.count("trials", &row.Trials)
+	l.count("attempts", &row.Attempts)
+	l.count("samples", &row.Samples)
+	l.estimate("median", row.Median, row.MedianCI)
+	l.estimate("mean", row.Mean, row.MeanCI)
+	l.estimate("p95", row.P95, row.P95CI)
+	l.number("worst_trial", row.WorstTrial)
+	l.count("failures", &row.Failures)
+	l.estimate("failure_rate", row.FailureRate, row.FailureRateCI)
+	l.text("stopped", row.Stopped)
+	l.text("isolation", row.Isolation)
+	l.text("image", row.Image)
+	l.text("real_size", row.RealSize)
+	l.number("network_path_ms", row.NetworkPathMS)
+	l.number("sandbox_s", row.SandboxSeconds)
+	l.number("cost", row.Cost)
+	l.text("warnings", strings.Join(failedChecks(row), "; "))
+	var notes []string
+	for _, note := range row.Notes {
+		notes = append(notes, note.Message)
+	}
+	l.text("notes", strings.Join(notes, "; "))
+	return l
+}
+
+func (l *csvLine) add(name, cell string) {
+	l.names, l.cells = append(l.names, name), append(l.cells, cell)
+}
+
+// text puts an apostrophe before what a spreadsheet would run as a formula.
+func (l *csvLine) text(name, text string) {
+	// Where the list separator is a semicolon, each semicolon starts a cell.
+	parts := strings.Split(plaintext.Line(text), ";")
+	for i, part := range parts {
+		if strings.IndexAny(strings.TrimLeft(part, ` "`), "=+-@") == 0 {
+			parts[i] = "'" + part
+		}
+	}
+	l.add(name, strings.Join(parts, ";"))
+}
+
+func (l *csvLine) count(name string, n *int) {
+	cell := ""
+	if n != nil {
+		cell = strconv.Itoa(*n)
+	}
+	l.add(name, cell)
+}
+
+func (l *csvLine) number(name string, value *float64) {
+	cell := ""
+	if value != nil {
+		cell = strconv.FormatFloat(*value, 'f', -1, 64)
+	}
+	l.add(name, cell)
+}
+
+func (l *csvLine) estimate(name string, value *float64, interval *stats.Interval) {
+	var low, high *float64
+	if interval != nil {
+		if low = &interval.Low; !interval.Open() {
+			high = &interval.High
+		}
+	}
+	l.number(name, value)
+	l.number(name+"_low", low)
+	l.number(name+"_high", high)
+}

@@ -1,0 +1,97 @@
+package report
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sandclock/sandclock/internal/cli"
+	"github.com/sandclock/sandclock/internal/layout"
+	"github.com/sandclock/sandclock/internal/leaderboard"
+	"github.com/sandclock/sandclock/internal/nearest"
+	"github.com/sandclock/sandclock/internal/runfolder"
+	"github.com/sandclock/sandclock/pkg/stats"
+)
+
+// Flags are --format, --interval and --strict. A bad value is refused as the
+// command line is parsed, so before a run starts.
+type Flags struct {
+	format, interval choice
+	strict           bool
+}
+
+// AddFlags gives cmd the flags.
+func AddFlags(cmd *cobra.Command) *Flags {
+	var f Flags
+	f.format.add(cmd, "format", "how to print the leaderboard", "table", "json", "csv", "markdown", "html")
+	f.interval.add(cmd, "interval", "the published 95% intervals, or wider ones that hold with few trials",
+		string(stats.PercentileMethod), string(stats.CalibratedMethod))
+	cmd.Flags().BoolVar(&f.strict, "strict", false, "leave unranked a row with a warning, or whose provider failed often")
+	return &f
+}
+
+// Options are what the flags ask of the statistics.
+func (f *Flags) Options() leaderboard.Options {
+	return leaderboard.Options{Interval: stats.Method(f.interval.value), Strict: f.strict}
+}
+
+// Print writes a leaderboard to standard output in the chosen format. Only a page
+// needs the runs, for its raw data.
+func (f *Flags) Print(app *cli.App, lb leaderboard.Leaderboard, runs []runfolder.Run) error {
+	var err error
+	switch f.format.value {
+	case "json":
+		err = WriteJSON(app.Stdout, lb)
+	case "csv":
+		err = WriteCSV(app.Stdout, lb)
+	case "html":
+		err = WriteHTML(app.Stdout, lb, runs)
+	case "markdown":
+		_, err = io.WriteString(app.Stdout, summary(layout.Markdown(), lb))
+	default:
+		terminal := app.Terminal(app.Stdout)
+		_, err = io.WriteString(app.Stdout, summary(layout.Terminal(terminal.Columns, terminal.Color), lb))
+	}
+	return cli.Printed(err)
+}
+
+// PrintPublished is Print for a run folder, and the leaderboard that [Publish] returned for it.
+func (f *Flags) PrintPublished(app *cli.App, lb leaderboard.Leaderboard, dir string) error {
+	if f.format.value != "html" {
+		return f.Print(app, lb, nil)
+	}
+	page, err := os.ReadFile(filepath.Join(dir, runfolder.PageFile))
+	if err == nil {
+		_, err = app.Stdout.Write(page)
+	}
+	return cli.Printed(err)
+}
+
+// A choice is a flag that takes one of a few words, the first by default.
+type choice struct {
+	name, value string
+	valid       []string
+}
+
+func (c *choice) add(cmd *cobra.Command, name, usage string, valid ...string) {
+	*c = choice{name: name, value: valid[0], valid: valid}
+	cmd.Flags().Var(c, name, usage+": "+strings.Join(valid, ", "))
+	// It fails only for a flag that is missing or already has a completion.
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(valid, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (c *choice) String() string { return c.value }
+
+func (c *choice) Type() string { return "string" }
+
+func (c *choice) Set(text string) error {
+	i := nearest.Index(text, c.valid)
+	if i < 0 {
+		return nearest.Unknown(c.name, text, c.valid)
+	}
+	c.value = c.valid[i]
+	return nil
+}

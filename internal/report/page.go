@@ -1,0 +1,48 @@
+package report
+
+import (
+	"bufio"
+	"embed"
+	"html/template"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/sandclock/sandclock/internal/layout"
+	"github.com/sandclock/sandclock/internal/leaderboard"
+	"github.com/sandclock/sandclock/internal/plaintext"
+	"github.com/sandclock/sandclock/internal/runfolder"
+)
+
+//go:embed page
+var pageFiles embed.FS
+
+// Templates returns a fresh set of the page's templates, for a site to build on.
+// "head" holds the style, "brand" the name, and "report" takes a [NewPage].
+func Templates() *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		"text":     plaintext.Line,
+		"count":    layout.Count,
+		"duration": layout.Duration.Optional,
+		"number":   layout.Plain.Optional,
+		"or_dash":  func(text string) string { return orUnknown(plaintext.Line(text)) },
+		"join":     func(texts []string) string { return plaintext.Line(strings.Join(texts, ", ")) },
+		"time":     func(t time.Time) string { return t.UTC().Format(TimeFormat) },
+		"origin":   origin,
+		"failures": failureRate,
+		"cause":    causeName,
+	}).ParseFS(pageFiles, "page/*"))
+}
+
+// WriteHTML writes the leaderboard of runs as one page that fetches nothing and has no script.
+func WriteHTML(to io.Writer, lb leaderboard.Leaderboard, runs []runfolder.Run) (err error) {
+	page := NewPage(lb)
+	if page.Embedded, err = embedded(runs); err != nil {
+		return err
+	}
+	out := bufio.NewWriter(to)
+	if err := Templates().ExecuteTemplate(out, "standalone", page); err != nil {
+		return err
+	}
+	return out.Flush()
+}

@@ -1,0 +1,164 @@
+package report
+
+import (
+	"fmt"
+	"html/template"
+	"slices"
+	"strings"
+
+	"github.com/sandclock/sandclock/internal/layout"
+	"github.com/sandclock/sandclock/internal/leaderboard"
+)
+
+// MaxDrawnRows is how many rows get a distribution and a timeline, and how many
+// get a full board for each lesser phase. More would stall a browser.
+const MaxDrawnRows = 600
+
+// A Page is a leaderboard, arranged for the "report" template.
+type Page struct {
+	leaderboard.Leaderboard
+	Title, Subtitle string
+	Banners         []said
+	Sections        []sectionView
+	Grids           []grid
+	// Abridged says that MaxDrawnRows left something out.
+	Abridged bool
+	// Embedded is the raw data, and Files are links to it. A page has one of them at most.
+	Embedded template.URL
+	Files    []string
+}
+
+type sectionView struct {
+	ID, Title    string
+	Ends         []said
+	Lead, Phases []boardView
+	Stacks       []stack
+	Units        []leaderboard.Unit
+	Has          unitColumns
+}
+
+// unitColumns says what any unit of a section has.
+type unitColumns struct{ Setup, Network, Usage, Cost, Causes, Findings bool }
+
+type boardView struct {
+	leaderboard.Board
+	FigureName, TailName string
+	Rate, Network, Open  bool
+	Axis                 Axis
+	// Bands are stretches of rows that are all tied, and lone rows.
+	Bands   [][]rowView
+	Remarks []said
+	Shapes  *shapes
+}
+
+type rowView struct {
+	leaderboard.Row
+	Place, Figure, Interval                  string
+	Average, AverageSpan, Tail, TailInterval string
+	Whisker                                  *whisker
+}
+
+// NewPage arranges a leaderboard as a page.
+func NewPage(lb leaderboard.Leaderboard) Page {
+	sections := sectionsOf(lb)
+	p := Page{Leaderboard: lb, Banners: provenance(lb), Grids: gridsOf(sections)}
+	p.Title, p.Subtitle = titlesOf(lb)
+	for _, warning := range lb.Warnings {
+		p.Banners = append(p.Banners, said{Message: warning, Warning: true})
+	}
+	room := MaxDrawnRows
+	fits := func(board leaderboard.Board) bool {
+		room -= len(board.Rows)
+		return room >= 0
+	}
+	for i, s := range sections {
+		view := sectionViewOf(s)
+		view.ID = fmt.Sprint("s", i+1)
+		for j, board := range s.lead {
+			view.Lead = append(view.Lead, boardViewOf(board, fits(board)))
+			view.Lead[j].Open = len(sections) == 1 && len(s.lead) == 1
+		}
+		p.Sections = append(p.Sections, view)
+	}
+	for i, s := range sections {
+		for _, board := range s.phases {
+			if fits(board) {
+				p.Sections[i].Phases = append(p.Sections[i].Phases, boardViewOf(board, true))
+			}
+		}
+	}
+	p.Abridged = room < 0
+	return p
+}
+
+func titlesOf(lb leaderboard.Leaderboard) (title, subtitle string) {
+	var providers, benchmarks, regions []string
+	trials := 0
+	for _, unit := range lb.Units {
+		providers, benchmarks, regions = appendNew(providers, unit.Provider), appendNew(benchmarks, unit.Benchmark), appendNew(regions, unit.Region)
+		trials += unit.Successes
+	}
+	if len(providers) == 0 {
+		return "No results", ""
+	}
+	title = someOf(benchmarks) + " on " + layout.Count(len(providers), "sandbox provider")
+	if len(providers) <= maxNamed {
+		title = someOf(benchmarks) + " on " + strings.Join(providers, " vs ")
+	}
+	if len(regions) > 1 {
+		title += " in " + layout.Count(len(regions), "region")
+	}
+	return title, joinKnown(" · ", sourceOf(lb), layout.Count(trials, "successful trial"))
+}
+
+func sectionViewOf(s *section) sectionView {
+	view := sectionView{Title: Title(s.key), Units: s.units, Stacks: stacksOf(s.units)}
+	var ends remarks
+	for _, unit := range s.units {
+		ends.addEnd(unit)
+		has := &view.Has
+		has.Setup = has.Setup || unit.ProviderKind+unit.Isolation+unit.Image+unit.RealSize != ""
+		has.Network = has.Network || unit.NetworkPathMS != nil || unit.FileHostMS != nil
+		has.Usage, has.Cost = has.Usage || unit.SandboxSeconds != nil, has.Cost || unit.Cost != nil
+		has.Causes, has.Findings = has.Causes || len(unit.Causes) > 0, has.Findings || len(unit.Excluded)+len(unit.Outliers) > 0
+	}
+	view.Ends = ends.say(len(s.units), 0)
+	return view
+}
+
+func boardViewOf(board leaderboard.Board, drawShapes bool) boardView {
+	var caveats remarks
+	caveats.addBoard(board)
+	view := boardView{
+		Board: board, FigureName: figureName(board.Kind), TailName: tailName(board), Rate: board.Kind == leaderboard.KindRate,
+		Axis: boardAxis(board), Remarks: append(unrankedReasons(board), caveats.say(len(board.Rows), 1)...),
+		Network: slices.ContainsFunc(board.Rows, func(row leaderboard.Row) bool { return row.NetworkPathMS != nil }),
+	}
+	if drawShapes && !view.Rate {
+		view.Shapes = shapesOf(board)
+	}
+	for i, row := range board.Rows {
+		if i == 0 || row.Group == nil || board.Rows[i-1].Group == nil || *row.Group != *board.Rows[i-1].Group {
+			view.Bands = append(view.Bands, nil)
+		}
+		band := &view.Bands[len(view.Bands)-1]
+		*band = append(*band, rowViewOf(board, view.Axis, row))
+	}
+	return view
+}
+
+func rowViewOf(board leaderboard.Board, axis Axis, row leaderboard.Row) rowView {
+	scale := Scale(board.Kind)
+	figure, interval := Figure(board.Kind, row)
+	view := rowView{
+		Row: row, Place: rankOf(row), Figure: scale.Optional(figure), Average: scale.Optional(row.Mean),
+		Tail: tailOf(board, row), Whisker: whiskerOf(axis, board.Kind, row),
+	}
+	if interval != nil {
+		view.Interval, view.AverageSpan = scale.Interval(figure, interval), scale.Interval(row.Mean, row.MeanCI)
+	}
+	if row.P95CI != nil {
+		view.TailInterval = scale.Interval(row.P95, row.P95CI)
+	}
+	return view
+}

@@ -1,0 +1,189 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sandclock/sandclock/internal/layout"
+	"github.com/sandclock/sandclock/internal/leaderboard"
+)
+
+// A remark is one message, said once for all the providers and metrics that have it.
+type remark struct {
+	Message            string
+	Warning            bool
+	providers, metrics []string
+}
+
+type remarks struct {
+	list      []*remark
+	byMessage map[string]*remark
+}
+
+func (r *remarks) add(warning bool, provider, metric, message string) {
+	if r.byMessage == nil {
+		r.byMessage = map[string]*remark{}
+	}
+	found := r.byMessage[message]
+	if found == nil {
+		found = &remark{Message: message, Warning: warning}
+		r.byMessage[message], r.list = found, append(r.list, found)
+	}
+	found.providers, found.metrics = appendNew(found.providers, provider), appendNew(found.metrics, metric)
+}
+
+func appendNew(list []string, item string) []string {
+	if item == "" || slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
+
+// A said remark names whom it is about, unless that is everyone.
+type said struct {
+	Subject, Message string
+	Warning          bool
+}
+
+func (s said) String() string { return joinKnown(": ", s.Subject, s.Message) }
+
+// say lists the remarks, warnings first, given how many providers and metrics there are.
+func (r *remarks) say(providers, metrics int) []said {
+	var warnings, notes []said
+	for _, remark := range r.list {
+		var who, what string
+		if len(remark.providers) < providers {
+			who = strings.Join(remark.providers, ", ")
+		}
+		if len(remark.metrics) < metrics {
+			what = strings.Join(remark.metrics, ", ")
+		}
+		s := said{joinKnown(" · ", who, what), remark.Message, remark.Warning}
+		if s.Warning {
+			warnings = append(warnings, s)
+		} else {
+			notes = append(notes, s)
+		}
+	}
+	return append(warnings, notes...)
+}
+
+// unrankedReasons says why rows have no rank.
+func unrankedReasons(board leaderboard.Board) []said {
+	var r remarks
+	for _, row := range board.Rows {
+		if !row.Ranked && row.Reason != "" {
+			r.add(false, row.Provider, "", "not ranked: "+row.Reason)
+		}
+	}
+	return r.say(len(board.Rows), 0)
+}
+
+// addBoard adds a board's caveats. The top of a report says that data was imported.
+func (r *remarks) addBoard(board leaderboard.Board) {
+	for _, note := range board.Notes {
+		r.add(false, "", board.Metric, note.Message)
+	}
+	for _, row := range board.Rows {
+		for _, warning := range row.Warnings {
+			r.add(true, row.Provider, board.Metric, warning.Message)
+		}
+		for _, note := range row.Notes {
+			if note.Kind != leaderboard.NoteImported {
+				r.add(false, row.Provider, board.Metric, note.Message)
+			}
+		}
+	}
+}
+
+// addEnd adds what went wrong with a unit as a whole.
+func (r *remarks) addEnd(unit leaderboard.Unit) {
+	if unit.Stopped != "" {
+		r.add(true, unit.Provider, "", "stopped short: "+unit.Stopped)
+	}
+	for _, leftover := range unit.Leftovers {
+		r.add(true, "", "", "not confirmed deleted: "+leftover.String())
+	}
+}
+
+// failureRate is empty where no attempt could be judged.
+func failureRate(facts leaderboard.Facts) string {
+	if facts.FailureRate == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s (%s)", layout.Percent.Optional(facts.FailureRate), layout.Percent.Interval(facts.FailureRate, facts.FailureRateCI))
+}
+
+func causeName(cause leaderboard.Cause) string {
+	name := string(cause.Owner)
+	if cause.Limit != "" {
+		name += " " + string(cause.Limit) + " limit"
+	}
+	return name
+}
+
+// origin says where a run's results came from, in a line.
+func origin(run leaderboard.Run) string {
+	var started, quota string
+	if run.Started != nil {
+		started = run.Started.UTC().Format(TimeFormat)
+	}
+	if run.Trials != nil && run.Parallel != nil && len(run.Imported) == 0 {
+		quota = fmt.Sprintf("%s, %d at a time", layout.Count(*run.Trials, "trial"), *run.Parallel)
+	}
+	return joinKnown(", ", joinKnown(" ", "Run", run.ID), started, quota)
+}
+
+func sourceOf(lb leaderboard.Leaderboard) string {
+	switch {
+	case len(lb.Runs) > 1:
+		return layout.Count(len(lb.Runs), "run")
+	case len(lb.Runs) == 1 && lb.Runs[0].ID != "":
+		return origin(lb.Runs[0])
+	}
+	return ""
+}
+
+// TimeFormat is how reports write a time in UTC.
+const TimeFormat = "2006-01-02 15:04 UTC"
+
+// maxNamed is how many things a sentence lists before it counts the rest.
+const maxNamed = 3
+
+func someOf(names []string) string {
+	if len(names) > maxNamed {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
+	}
+	return strings.Join(names, ", ")
+}
+
+// provenance is what a reader must know before any figure.
+func provenance(lb leaderboard.Leaderboard) []said {
+	var r remarks
+	var files, formats []string
+	for _, run := range lb.Runs {
+		switch run.State {
+		case leaderboard.RunUnfinished:
+			r.add(true, "", "", "Run "+run.ID+" has not finished. These are its results so far.")
+		case leaderboard.RunAbandoned:
+			r.add(true, "", "", "Run "+run.ID+" was abandoned before its end.")
+		}
+		for _, file := range run.Imported {
+			files, formats = appendNew(files, file.File), appendNew(formats, file.Format)
+		}
+	}
+	if len(files) > 0 {
+		r.add(false, "", "", fmt.Sprintf("Imported from %s (%s). Another tool measured these values.", someOf(files), someOf(formats)))
+	}
+	return r.say(0, 0)
+}
+
+// methodLine is the small print under the figures.
+func methodLine(method leaderboard.Method) string {
+	line := fmt.Sprintf("Intervals are 95%%, by %s bootstrap over whole trials.", method.Interval)
+	if method.Strict {
+		line += " Strict: a row with a warning or many failures is not ranked."
+	}
+	return line
+}

@@ -1,0 +1,173 @@
+package report
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sandclock/sandclock/internal/layout"
+	"github.com/sandclock/sandclock/internal/leaderboard"
+	"github.com/sandclock/sandclock/pkg/protocol"
+	"github.com/sandclock/sandclock/pkg/stats"
+)
+
+// A section is the units that may be compared, with their boards.
+type section struct {
+	// key has no provider.
+	key   protocol.UnitKey
+	units []leaderboard.Unit
+	// lead is what the benchmark is for; phases is the other phases of its trials.
+	lead, phases []leaderboard.Board
+}
+
+func sectionsOf(lb leaderboard.Leaderboard) []*section {
+	var sections []*section
+	byKey := map[protocol.UnitKey]*section{}
+	find := func(key protocol.UnitKey) *section {
+		if key.Provider = ""; byKey[key] == nil {
+			byKey[key] = &section{key: key}
+			sections = append(sections, byKey[key])
+		}
+		return byKey[key]
+	}
+	for _, board := range lb.Boards {
+		s := find(board.Unit(""))
+		switch {
+		case !slices.ContainsFunc(board.Rows, func(row leaderboard.Row) bool { return row.Trials > 0 }):
+			// The units say why nothing was measured.
+		case board.Phase && !board.Headline:
+			s.phases = append(s.phases, board)
+		default:
+			s.lead = append(s.lead, board)
+		}
+	}
+	for _, unit := range lb.Units {
+		s := find(unit.UnitKey)
+		s.units = append(s.units, unit)
+	}
+	for _, s := range sections {
+		if len(s.lead) == 0 {
+			s.lead, s.phases = s.phases, nil
+		}
+	}
+	return sections
+}
+
+// Title names a unit by the parts of its key that are set.
+func Title(key protocol.UnitKey) string {
+	benchmark := key.Benchmark
+	if key.Variant != "" {
+		benchmark += " (" + key.Variant + ")"
+	}
+	return joinKnown(" · ", key.Provider, benchmark, key.Size, key.Region)
+}
+
+func joinKnown(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
+}
+
+// Scale says how a board's figures are written.
+func Scale(kind leaderboard.Kind) layout.Scale {
+	switch kind {
+	case leaderboard.KindDuration:
+		return layout.Duration
+	case leaderboard.KindRate:
+		return layout.Percent
+	}
+	return layout.Plain
+}
+
+// Figure returns what a row is ranked by: the mean of a rate, and else the median.
+func Figure(kind leaderboard.Kind, row leaderboard.Row) (*float64, *stats.Interval) {
+	if kind == leaderboard.KindRate {
+		return row.Mean, row.MeanCI
+	}
+	return row.Median, row.MedianCI
+}
+
+func figureName(kind leaderboard.Kind) string {
+	if kind == leaderboard.KindRate {
+		return "rate"
+	}
+	return "median"
+}
+
+func failedChecks(row leaderboard.Row) (names []string) {
+	for _, warning := range row.Warnings {
+		names = append(names, warning.Check)
+	}
+	return names
+}
+
+// A grid has one metric's figures by provider and region.
+type grid struct {
+	Title   string
+	Caption string
+	Regions []string
+	Rows    []gridRow
+}
+
+type gridRow struct {
+	Provider string
+	Cells    []gridCell
+}
+
+type gridCell struct {
+	Figure, Network string
+	Ranked, First   bool
+}
+
+// gridsOf returns a grid for each leading metric that was measured in several regions.
+func gridsOf(sections []*section) (grids []grid) {
+	var keys []leaderboard.BoardKey
+	byKey := map[leaderboard.BoardKey][]leaderboard.Board{}
+	for _, s := range sections {
+		for _, board := range s.lead {
+			key := board.BoardKey
+			if key.Region = ""; byKey[key] == nil {
+				keys = append(keys, key)
+			}
+			byKey[key] = append(byKey[key], board)
+		}
+	}
+	for _, key := range keys {
+		if boards := byKey[key]; len(boards) > 1 {
+			grids = append(grids, gridOf(key, boards))
+		}
+	}
+	return grids
+}
+
+func gridOf(key leaderboard.BoardKey, boards []leaderboard.Board) grid {
+	g := grid{Title: key.Metric, Caption: figureName(boards[0].Kind) + " of " + Title(key.Unit(""))}
+	for column, board := range boards {
+		g.Regions = append(g.Regions, orUnknown(board.Region))
+		for _, row := range board.Rows {
+			at := slices.IndexFunc(g.Rows, func(r gridRow) bool { return r.Provider == row.Provider })
+			if at < 0 {
+				at = len(g.Rows)
+				g.Rows = append(g.Rows, gridRow{row.Provider, slices.Repeat([]gridCell{{Figure: layout.Unknown}}, len(boards))})
+			}
+			figure, _ := Figure(board.Kind, row)
+			g.Rows[at].Cells[column] = gridCell{
+				Figure: Scale(board.Kind).Optional(figure), Network: ifKnown(layout.Duration, row.NetworkPathMS),
+				Ranked: row.Ranked, First: row.Rank != nil && *row.Rank == 1,
+			}
+		}
+	}
+	return g
+}
+
+// ifKnown is empty for an unknown value, so that a column of them is left out.
+func ifKnown(scale layout.Scale, value *float64) string {
+	if value == nil {
+		return ""
+	}
+	return scale.Format(*value)
+}
+
+func orUnknown(text string) string {
+	if text == "" {
+		return layout.Unknown
+	}
+	return text
+}

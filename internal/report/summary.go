@@ -1,0 +1,235 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/sandclock/sandclock/internal/layout"
+	"github.com/sandclock/sandclock/internal/leaderboard"
+	"github.com/sandclock/sandclock/internal/plaintext"
+)
+
+// exampleBytes is how much of a provider's error the summary repeats.
+const exampleBytes = 240
+
+var providerColumn = layout.Column{Title: "provider", Key: true}
+
+// summary writes the leaderboard for a terminal or as Markdown.
+func summary(doc layout.Document, lb leaderboard.Leaderboard) string {
+	list(doc, provenance(lb))
+	sections := sectionsOf(lb)
+	if len(sections) == 0 {
+		doc.Aside("There are no results.")
+		return doc.String()
+	}
+	for _, s := range sections {
+		writeSection(doc, s)
+	}
+	if grids := gridsOf(sections); len(grids) > 0 {
+		doc.Heading("By region")
+		for _, g := range grids {
+			doc.Caption(g.Title, g.Caption)
+			doc.Table(gridTable(g))
+		}
+	}
+	doc.Aside(smallPrint(lb, sections))
+	return doc.String()
+}
+
+func list(doc layout.Document, remarks []said) {
+	for _, remark := range remarks {
+		if remark.Warning {
+			doc.Warning(remark.String())
+		} else {
+			doc.Item(remark.String())
+		}
+	}
+}
+
+func writeSection(doc layout.Document, s *section) {
+	doc.Heading(Title(s.key))
+	var caveats remarks
+	for _, unit := range s.units {
+		caveats.addEnd(unit)
+		caveats.addAttempts(unit)
+	}
+	for _, board := range s.lead {
+		doc.Caption(board.Metric, board.Verdict)
+		doc.Table(boardTable(board))
+		list(doc, unrankedReasons(board))
+		caveats.addBoard(board)
+	}
+	if len(s.lead) == 0 {
+		doc.Caption("No trial has succeeded", "")
+		doc.Table(attemptsTable(s.units))
+	} else if table := phasesTable(s.units); len(table.Rows) > 0 {
+		doc.Caption("phases", "the median of each part of a trial")
+		doc.Table(table)
+	}
+	if table := costTable(s.units); len(table.Rows) > 0 {
+		doc.Caption("cost", "estimated from the suite's prices, failures included")
+		doc.Table(table)
+	}
+	if said := caveats.say(len(s.units), len(s.lead)); len(said) > 0 {
+		doc.Caption("notes", "")
+		list(doc, said)
+	}
+}
+
+// addAttempts adds the attempts that no figure counts. The page has tables for them.
+func (r *remarks) addAttempts(unit leaderboard.Unit) {
+	if unit.Failures > 0 {
+		r.add(false, unit.Provider, "", fmt.Sprintf("failed %d of %s, %s", unit.Failures, layout.Count(unit.Judged, "attempt"), failureRate(unit.Facts)))
+	}
+	for i, cause := range unit.Causes {
+		if i == maxNamed {
+			r.add(false, unit.Provider, "", layout.Count(len(unit.Causes)-i, "rarer cause")+" of failure: see --format html or json")
+			break
+		}
+		what := joinKnown(" at ", layout.Count(cause.Count, joinKnown(" ", causeName(cause), "failure")), cause.Step)
+		r.add(false, unit.Provider, "", joinKnown(": ", what, plaintext.Clip(cause.Example, exampleBytes)))
+	}
+	for _, finding := range unit.Excluded {
+		r.add(false, unit.Provider, "", "excluded "+finding.Attempt+": "+finding.Reason)
+	}
+	if n := len(unit.Outliers); n > 0 {
+		r.add(false, unit.Provider, "", "kept "+layout.Count(n, "outlier")+" in the figures, such as "+unit.Outliers[0].Attempt+": "+unit.Outliers[0].Reason)
+	}
+}
+
+func boardTable(board leaderboard.Board) layout.Table {
+	table := layout.Table{Columns: []layout.Column{
+		{Title: "rank", Key: true}, providerColumn,
+		{Title: figureName(board.Kind), Right: true}, {Title: "95% interval", Right: true},
+		{Title: "mean", Right: true, Spare: 4}, {Title: tailName(board), Right: true, Spare: 1},
+		{Title: "ok", Right: true}, {Title: "network", Right: true, Spare: 2}, {Title: "warnings", Spare: 3},
+	}}
+	scale := Scale(board.Kind)
+	for _, row := range board.Rows {
+		figure, interval := Figure(board.Kind, row)
+		var mean, tail string
+		if board.Kind != leaderboard.KindRate {
+			mean, tail = scale.Optional(row.Mean), tailOf(board, row)
+		}
+		warnings := ""
+		if checks := failedChecks(row); len(checks) > 1 {
+			warnings = fmt.Sprintf("%s +%d", checks[0], len(checks)-1)
+		} else if len(checks) == 1 {
+			warnings = checks[0]
+		}
+		table.Rows = append(table.Rows, []string{
+			rankOf(row), row.Provider, scale.Optional(figure), scale.Interval(figure, interval), mean, tail,
+			successes(row.Trials, row.Attempts), ifKnown(layout.Duration, row.NetworkPathMS), warnings,
+		})
+	}
+	return table
+}
+
+func rankOf(row leaderboard.Row) string {
+	switch {
+	case row.Rank == nil:
+		return layout.Unknown
+	case len(row.TiedWith) > 0:
+		return strconv.Itoa(*row.Rank) + "="
+	}
+	return strconv.Itoa(*row.Rank)
+}
+
+func successes(trials, attempts int) string { return fmt.Sprintf("%d/%d", trials, attempts) }
+
+func hasP95(board leaderboard.Board) bool {
+	return slices.ContainsFunc(board.Rows, func(row leaderboard.Row) bool { return row.P95 != nil })
+}
+
+func tailName(board leaderboard.Board) string {
+	if hasP95(board) {
+		return "p95"
+	}
+	return "worst trial"
+}
+
+// tailOf is a row's p95, or its worst trial where it has too few for one.
+func tailOf(board leaderboard.Board, row leaderboard.Row) string {
+	scale := Scale(board.Kind)
+	switch {
+	case row.P95 != nil || row.WorstTrial == nil:
+		return scale.Optional(row.P95)
+	case hasP95(board):
+		return "worst " + scale.Format(*row.WorstTrial)
+	}
+	return scale.Format(*row.WorstTrial)
+}
+
+func attemptsTable(units []leaderboard.Unit) layout.Table {
+	table := layout.Table{Columns: []layout.Column{providerColumn, {Title: "ok", Right: true}}}
+	for _, unit := range units {
+		table.Rows = append(table.Rows, []string{unit.Provider, successes(unit.Successes, unit.Attempts)})
+	}
+	return table
+}
+
+var phaseNames = [...]string{"acquire", "run", "release", "cleanup"}
+
+func phasesOf(unit leaderboard.Unit) [len(phaseNames)]*float64 {
+	return [...]*float64{unit.Phases.Acquire, unit.Phases.Run, unit.Phases.Release, unit.Phases.Cleanup}
+}
+
+func phasesTable(units []leaderboard.Unit) layout.Table {
+	table := layout.Table{Columns: []layout.Column{providerColumn}}
+	for _, name := range phaseNames {
+		table.Columns = append(table.Columns, layout.Column{Title: name, Right: true})
+	}
+	table.Columns = append(table.Columns, layout.Column{Title: "isolation"})
+	for _, unit := range units {
+		if unit.Phases == (leaderboard.Phases{}) {
+			continue
+		}
+		row := []string{unit.Provider}
+		for _, median := range phasesOf(unit) {
+			row = append(row, layout.Duration.Optional(median))
+		}
+		table.Rows = append(table.Rows, append(row, unit.Isolation))
+	}
+	return table
+}
+
+func costTable(units []leaderboard.Unit) layout.Table {
+	table := layout.Table{Columns: []layout.Column{providerColumn, {Title: "sandbox-seconds", Right: true}, {Title: "cost", Right: true}}}
+	if slices.ContainsFunc(units, func(unit leaderboard.Unit) bool { return unit.Cost != nil }) {
+		for _, unit := range units {
+			table.Rows = append(table.Rows, []string{unit.Provider, layout.Plain.Optional(unit.SandboxSeconds), layout.Plain.Optional(unit.Cost)})
+		}
+	}
+	return table
+}
+
+func gridTable(g grid) layout.Table {
+	table := layout.Table{Columns: []layout.Column{providerColumn}}
+	for _, region := range g.Regions {
+		table.Columns = append(table.Columns, layout.Column{Title: region, Right: true})
+	}
+	for _, row := range g.Rows {
+		cells := []string{row.Provider}
+		for _, cell := range row.Cells {
+			cells = append(cells, cell.Figure)
+		}
+		table.Rows = append(table.Rows, cells)
+	}
+	return table
+}
+
+func smallPrint(lb leaderboard.Leaderboard, sections []*section) string {
+	source, ties := sourceOf(lb), ""
+	if source != "" {
+		source += "."
+	}
+	for _, s := range sections {
+		for _, board := range s.lead {
+			if slices.ContainsFunc(board.Rows, func(row leaderboard.Row) bool { return len(row.TiedWith) > 0 }) {
+				ties = "A rank with = cannot be told apart from at least one other."
+			}
+		}
+	}
+	return joinKnown(" ", source, methodLine(lb.Method), ties)
+}
