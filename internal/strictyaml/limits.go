@@ -1,32 +1,65 @@
 package strictyaml
 
-import "github.com/goccy/go-yaml/token"
+import (
+	"fmt"
+	"strings"
 
-// checkLimits runs before the library's parser, whose time and memory grow with
+	"github.com/goccy/go-yaml/token"
+)
+
+// prepareText runs before the library's lexer, which takes quadratic time over
+// tabs and over <, and trips on a blank line that has a tab or a last line with no end.
+func prepareText(file, text string) (string, error) {
+	if len(text) > MaxFileBytes {
+		return "", fmt.Errorf("%s is larger than the limit of %d MiB", file, MaxFileBytes>>20)
+	}
+	var prepared strings.Builder
+	at, angles := Place{File: file}, strings.Repeat("<", MaxRepeats+1)
+	for line := range strings.Lines(text) {
+		at.Line++
+		if strings.Count(line, "\t") > MaxRepeats || strings.Contains(line, angles) {
+			return "", at.Errorf("the line passes the limit of %d tabs, or of as many < in a row", MaxRepeats)
+		}
+		if line[0] != '\t' || strings.TrimSpace(line) != "" {
+			prepared.WriteString(strings.TrimSuffix(line, "\n"))
+		}
+		prepared.WriteByte('\n')
+	}
+	return prepared.String(), nil
+}
+
+// checkTokens runs before the library's parser, whose time and memory grow with
 // the product of a file's depth, key length and keys per mapping.
-func checkLimits(file string, tokens token.Tokens) error {
+func checkTokens(file string, tokens token.Tokens) error {
 	var (
-		nest   nesting
-		values int
+		nest              nesting
+		values, documents int
 	)
 	for _, t := range tokens {
-		at := Place{File: file, Line: t.Position.Line}
-		if t.Type == token.CommentType {
+		switch t.Type {
+		case token.CommentType:
 			continue
-		}
-		if t.Type != token.MappingValueType && t.Type != token.CollectEntryType {
+		case token.MappingValueType, token.CollectEntryType:
+		case token.DocumentHeaderType, token.DocumentEndType:
+			documents++
+		default:
 			values++
 		}
-		keys := nest.follow(t)
+		at, keys := Place{File: file, Line: t.Position.Line}, nest.follow(t)
 		switch {
 		case nest.depth() > MaxDepth:
 			return at.Errorf("the nesting passes the limit of %d levels: check the indentation and brackets", MaxDepth)
 		case values > MaxValues:
 			return at.Errorf("the file passes the limit of %d values: split it", MaxValues)
+		case documents > MaxRepeats:
+			return at.Errorf("the file passes the limit of %d document markers: keep one document in it", MaxRepeats)
 		case keys > MaxKeys:
 			return at.Errorf("the mapping passes the limit of %d keys: use fewer", MaxKeys)
 		case t.Type == token.MappingValueType && len(nest.previous.Value) > MaxKeyBytes:
 			return at.Errorf("the key is longer than the limit of %d bytes: quote text that has \": \" in it", MaxKeyBytes)
+		case t.Type == token.DoubleQuoteType && strings.Contains(strings.TrimSpace(t.Origin), "\t"):
+			// For each such tab, the lexer silently drops a character after the text.
+			return at.Errorf(`there is a tab inside double quotes: write \t, or use single quotes`)
 		}
 		nest.previous = *t
 	}
@@ -44,6 +77,11 @@ type nesting struct {
 
 type block struct{ column, keys int }
 
+func (b *block) addKey() int {
+	b.keys++
+	return b.keys
+}
+
 func (n *nesting) depth() int { return n.brackets + len(n.blocks) }
 
 // follow returns how many keys the block mapping has, if t adds one.
@@ -60,13 +98,13 @@ func (n *nesting) follow(t *token.Token) (keys int) {
 		n.brackets++
 	case token.SequenceEndType, token.MappingEndType:
 		n.brackets = max(n.brackets-1, 0)
-	case token.SequenceEntryType, token.MappingKeyType:
+	case token.SequenceEntryType:
 		n.enter(t.Position.Column)
+	case token.MappingKeyType:
+		return n.enter(t.Position.Column).addKey()
 	case token.MappingValueType:
 		if n.brackets == 0 {
-			open := n.enter(n.start.Column)
-			open.keys++
-			return open.keys
+			return n.enter(n.start.Column).addKey()
 		}
 	}
 	return 0

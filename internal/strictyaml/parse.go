@@ -55,11 +55,11 @@ func (b *builder) parse(text string) (file *ast.File, err error) {
 			err = fmt.Errorf("%s is not valid YAML", b.file)
 		}
 	}()
-	if len(text) > MaxFileBytes {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", b.file, MaxFileBytes>>20)
+	if text, err = prepareText(b.file, text); err != nil {
+		return nil, err
 	}
 	tokens := lexer.Tokenize(text)
-	if err := checkLimits(b.file, tokens); err != nil {
+	if err := checkTokens(b.file, tokens); err != nil {
 		return nil, err
 	}
 	file, err = parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
@@ -85,7 +85,7 @@ func (b *builder) add(at Place, more weight) error {
 	b.weight.values += more.values
 	b.weight.bytes += more.bytes
 	if b.weight.values > MaxValues || b.weight.bytes > MaxExpandedBytes {
-		return at.Errorf("with its aliases spelled out, the file passes the limit of %d values or %d MiB: use fewer", MaxValues, MaxExpandedBytes>>20)
+		return at.Errorf("the file passes the limit of %d values or %d MiB, with any aliases spelled out: use fewer", MaxValues, MaxExpandedBytes>>20)
 	}
 	return nil
 }
