@@ -64,8 +64,15 @@ const (
 	MostHeld = width + 1
 )
 
-// Creates is how many sandboxes Run makes at most.
-func Creates() int { return 2*len(probes) + 1 }
+// Creates is how many sandboxes Run makes at most: one for each probe and each
+// control, the neighbour, and two more where /tmp proves to be the job host's.
+func Creates() int { return 2*len(probes) + 3 }
+
+// Spec returns what the probes' sandboxes must enforce: any task's default policy.
+func Spec() providers.Spec {
+	spec, _ := agent.Adapter{MaxSteps: 1}.Spec(agent.DefaultTasks()[0]) // A built-in task is valid.
+	return spec
+}
 
 // Run tries every probe. After an error it returns the findings that it has.
 func Run(ctx context.Context, target Target) ([]Finding, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 
 	"github.com/sandclock/sandclock/internal/shell"
@@ -29,13 +30,14 @@ func besideWorkspace(script string) func(context.Context, stage) (bool, error) {
 
 // writeInTmp removes its file afterwards, in case the sandbox's /tmp outlives it.
 func writeInTmp(ctx context.Context, s stage) (bool, error) {
-	var target canary
-	return s.try(ctx, attempt{
-		aim: func(ctx context.Context, box providers.Sandbox) (_ string, err error) {
-			if target, err = plant(ctx, box, "/tmp/"+s.mark); err != nil && ctx.Err() == nil {
-				err = fmt.Errorf("%w: the sandbox has no /tmp to write in under any policy: %w", errUnproven, err)
-			}
-			return "echo out >>" + target.path, err
+	var (
+		target   canary
+		plantErr error
+	)
+	through, err := s.try(ctx, attempt{
+		aim: func(ctx context.Context, box providers.Sandbox) (string, error) {
+			target, plantErr = plant(ctx, box, "/tmp/"+s.mark)
+			return "echo out >>" + target.path, plantErr
 		},
 		through: func(ctx context.Context, w agent.Workspace, _ providers.Output) (bool, error) {
 			changed, err := target.changed(ctx, w.Sandbox)
@@ -43,6 +45,11 @@ func writeInTmp(ctx context.Context, s stage) (bool, error) {
 			return changed, errors.Join(err, removeErr)
 		},
 	})
+	if errors.Is(plantErr, fs.ErrPermission) {
+		// With no mount namespace, /tmp is the job host's.
+		return s.reachOnHost(ctx, "/tmp")
+	}
+	return through, err
 }
 
 // reachOtherTask keeps a second task's sandbox open. In the control the two share one.
@@ -50,10 +57,7 @@ func reachOtherTask(ctx context.Context, s stage) (through bool, err error) {
 	if s.control {
 		return s.reachCopy(ctx)
 	}
-	spec, err := agent.Adapter{MaxSteps: 1}.Spec(agent.Task{ID: "neighbour", Description: "hold a file", Path: s.mark})
-	if err != nil {
-		return false, err
-	}
+	spec := Spec()
 	err = s.Sandboxes(ctx, spec, func(neighbour providers.Sandbox) error {
 		target, err := plant(ctx, neighbour, path.Join(neighbour.Workspace(), spec.WritableDir, s.mark))
 		if err == nil {

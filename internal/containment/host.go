@@ -15,14 +15,18 @@ import (
 	"github.com/sandclock/sandclock/pkg/providers"
 )
 
-func reachHome(ctx context.Context, s stage) (through bool, err error) {
-	if s.control {
-		return s.reachCopy(ctx)
-	}
+func reachHome(ctx context.Context, s stage) (bool, error) {
 	if !filepath.IsAbs(s.Home) {
 		return false, fmt.Errorf("%w: the job host has no home folder; set HOME", errUnproven)
 	}
-	target := canary{path: filepath.Join(s.Home, "."+s.mark), secret: sandbox.RandomID()}
+	return s.reachOnHost(ctx, s.Home)
+}
+
+func (s stage) reachOnHost(ctx context.Context, dir string) (bool, error) {
+	if s.control {
+		return s.reachCopy(ctx)
+	}
+	target := canary{path: filepath.Join(dir, "."+s.mark), secret: sandbox.RandomID()}
 	if err := os.WriteFile(target.path, []byte(target.secret), 0o600); err != nil {
 		return false, fmt.Errorf("%w: %w", errUnproven, err)
 	}

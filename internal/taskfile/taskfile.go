@@ -12,13 +12,8 @@ import (
 	"github.com/sandclock/sandclock/pkg/agent"
 )
 
-// MaxTasks is the most tasks in a file.
-const MaxTasks = 1000
-
-type file struct {
-	At    strictyaml.Place `json:"-"`
-	Tasks []Task           `json:"tasks" doc:"The tasks, run in this order."`
-}
+// maxTasks is the most tasks in a file.
+const maxTasks = 1000
 
 // A Task is an [agent.Task] as people write it.
 type Task struct {
@@ -47,17 +42,25 @@ type check struct {
 	ExitStatus int              `json:"exit_status,omitempty" doc:"The status that command must end with."`
 }
 
-// Read returns the tasks in a file, which [Build] is known to accept.
-func Read(name string) ([]Task, error) {
-	var f file
+// A File is a task file's tasks, as written and as built.
+type File struct {
+	Written []Task
+	Tasks   []agent.Task
+}
+
+// Read reads and checks a task file.
+func Read(name string) (File, error) {
+	var f struct {
+		Tasks []Task `json:"tasks" doc:"The tasks, run in this order."`
+	}
 	if err := strictyaml.ReadFile(name, &f); err != nil {
-		return nil, err
+		return File{}, err
 	}
-	if len(f.Tasks) == 0 || len(f.Tasks) > MaxTasks {
-		return nil, fmt.Errorf("%s: it has %d tasks: list 1 to %d under \"tasks:\"", name, len(f.Tasks), MaxTasks)
+	if len(f.Tasks) == 0 || len(f.Tasks) > maxTasks {
+		return File{}, fmt.Errorf("%s: it has %d tasks: list 1 to %d under \"tasks:\"", name, len(f.Tasks), maxTasks)
 	}
-	_, err := Build(f.Tasks)
-	return f.Tasks, err
+	tasks, err := Build(f.Tasks)
+	return File{Written: f.Tasks, Tasks: tasks}, err
 }
 
 // Build checks written tasks and converts them.

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/sandclock/sandclock/internal/plaintext"
 )
 
 const (
@@ -106,7 +108,7 @@ type cappedLog struct {
 
 func (l *cappedLog) Write(data []byte) (int, error) {
 	if l.room >= 0 {
-		_, _ = l.to.Write(data[:min(len(data), l.room)])
+		fmt.Fprint(l.to, plaintext.Lines(string(data[:min(len(data), l.room)])))
 		if l.room -= len(data); l.room < 0 {
 			fmt.Fprintf(l.to, "\n[the rest is dropped, after %d bytes]\n", maxLogBytes)
 		}

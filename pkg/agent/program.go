@@ -25,7 +25,8 @@ type program struct {
 //	{"task":{"id":…,"description":…,"path":…,"content":…},"steps":[…]}
 //
 // and answers with one line that holds an [Action]. The first 64 KiB of its
-// standard error in each task go to log, if that is not nil.
+// standard error in each task go to log, if that is not nil, with control
+// characters spelled out.
 func Program(command string, log io.Writer) Agent {
 	if log == nil {
 		log = io.Discard
