@@ -4,12 +4,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sandclock/sandclock/internal/cli"
+	"github.com/sandclock/sandclock/internal/cli/agentcmd"
 	"github.com/sandclock/sandclock/internal/cli/reportcmd"
 	"github.com/sandclock/sandclock/internal/cli/resourcescmd"
 	"github.com/sandclock/sandclock/internal/cli/summarizecmd"
 )
 
 var commands = []func(*cli.App) *cobra.Command{
+	agentcmd.Command,
 	reportcmd.Command,
 	resourcescmd.Command,
 	summarizecmd.Command,

@@ -3,6 +3,7 @@ package benchtable
 
 import (
 	"github.com/sandclock/sandclock/internal/bench"
+	"github.com/sandclock/sandclock/internal/bench/agent"
 	"github.com/sandclock/sandclock/internal/bench/exec"
 	"github.com/sandclock/sandclock/internal/bench/files"
 	"github.com/sandclock/sandclock/internal/bench/lifecycle"
@@ -12,6 +13,7 @@ import (
 // All has one line for each benchmark.
 var All = []bench.Kind{
 	files.Kind,
+	agent.Kind,
 	exec.Kind,
 	lifecycle.Kind,
 	startup.Kind,
