@@ -3,7 +3,11 @@
 // same fields in the same order, and adds two of its own at the end.
 package deerflow
 
-import "fmt"
+import (
+	"fmt"
+	"math"
+	"time"
+)
 
 // Sandclock is the [Row.Tool] of the rows that sandclock writes.
 const Sandclock = "sandclock"
@@ -61,6 +65,11 @@ type Float float64
 
 // MarshalJSON writes 0 as 0.0.
 func (f Float) MarshalJSON() ([]byte, error) { return []byte(floatText(float64(f))), nil }
+
+// Duration reads f as milliseconds.
+func (f Float) Duration() time.Duration {
+	return time.Duration(math.Round(float64(f) * float64(time.Millisecond)))
+}
 
 // Heading returns the comment that goes before a run's rows in a file that already exists.
 func Heading(like Row, iterations int) string {

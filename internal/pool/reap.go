@@ -35,8 +35,8 @@ func (p *Pool) Reap(ctx context.Context) error {
 
 // A Failure is a parked sandbox whose deletion was not confirmed.
 type Failure struct {
-	Key Key
-	Err error
+	SandboxID string
+	Err       error
 }
 
 // Drain deletes every parked sandbox, even if ctx has ended.
@@ -62,7 +62,7 @@ func (p *Pool) deleteOldest(ctx context.Context, doomed func(*parked) bool) (fai
 			p.mu.Lock()
 			defer p.mu.Unlock()
 			if err != nil {
-				failures = append(failures, Failure{Key: entry.key, Err: err})
+				failures = append(failures, Failure{SandboxID: entry.box.ID(), Err: err})
 			}
 			p.reaping--
 			p.reaped.Broadcast()

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"math"
-	"time"
 
 	"github.com/sandclock/sandclock/internal/bench"
 	"github.com/sandclock/sandclock/internal/bench/option"
@@ -65,7 +63,7 @@ func (o *Options) Run(ctx context.Context, trial *bench.Trial) error {
 			if series == seriesHit {
 				trial.RecordRate(series, value == 1)
 			} else {
-				trial.Record(series, time.Duration(math.Round(value*float64(time.Millisecond))))
+				trial.Record(series, deerflow.Float(value).Duration())
 			}
 		}
 		return failure
