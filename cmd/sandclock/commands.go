@@ -5,6 +5,8 @@ import (
 
 	"github.com/sandclock/sandclock/internal/cli"
 	"github.com/sandclock/sandclock/internal/cli/agentcmd"
+	"github.com/sandclock/sandclock/internal/cli/lifecyclecmd"
+	"github.com/sandclock/sandclock/internal/cli/prewarmcmd"
 	"github.com/sandclock/sandclock/internal/cli/reportcmd"
 	"github.com/sandclock/sandclock/internal/cli/resourcescmd"
 	"github.com/sandclock/sandclock/internal/cli/summarizecmd"
@@ -12,6 +14,8 @@ import (
 
 var commands = []func(*cli.App) *cobra.Command{
 	agentcmd.Command,
+	lifecyclecmd.Command,
+	prewarmcmd.Command,
 	reportcmd.Command,
 	resourcescmd.Command,
 	summarizecmd.Command,

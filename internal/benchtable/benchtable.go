@@ -7,6 +7,8 @@ import (
 	"github.com/sandclock/sandclock/internal/bench/exec"
 	"github.com/sandclock/sandclock/internal/bench/files"
 	"github.com/sandclock/sandclock/internal/bench/lifecycle"
+	"github.com/sandclock/sandclock/internal/bench/prewarm"
+	"github.com/sandclock/sandclock/internal/bench/script"
 	"github.com/sandclock/sandclock/internal/bench/startup"
 )
 
@@ -16,5 +18,7 @@ var All = []bench.Kind{
 	agent.Kind,
 	exec.Kind,
 	lifecycle.Kind,
+	prewarm.Kind,
+	script.Kind,
 	startup.Kind,
 }
