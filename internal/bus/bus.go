@@ -104,16 +104,17 @@ func (b *Bus) setAside(subject string, err error) {
 // Wake tells job hosts that a run has begun or ended. They also look by themselves.
 func (b *Bus) Wake() { _ = b.conn.Publish(protocol.WakeSubject, nil) }
 
-// Wakes delivers the calls of Wake, merged, for as long as the connection lasts.
-func (b *Bus) Wakes() (<-chan struct{}, error) {
+// Wakes delivers the calls of Wake, merged, until stop is called.
+func (b *Bus) Wakes() (_ <-chan struct{}, stop func()) {
 	wakes := make(chan struct{}, 1)
-	_, err := b.conn.Subscribe(protocol.WakeSubject, func(*nats.Msg) {
+	// This fails only on a closed connection, which the caller's next call reports.
+	subscription, _ := b.conn.Subscribe(protocol.WakeSubject, func(*nats.Msg) {
 		select {
 		case wakes <- struct{}{}:
 		default:
 		}
 	})
-	return wakes, err
+	return wakes, func() { _ = subscription.Unsubscribe() }
 }
 
 // Connected reports whether a server can be reached now.

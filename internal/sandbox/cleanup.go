@@ -146,12 +146,10 @@ func persist(try func() error) error {
 		if err == nil {
 			return nil
 		}
-		failure := providers.Classify(err)
-		refused := failure.Owner == providers.OwnerAccount && failure.Limit == ""
-		if refused || tries == cleanupTries || time.Since(start) >= DestroyLimit {
+		if KeyRefused(err) || tries == cleanupTries || time.Since(start) >= DestroyLimit {
 			return err
 		}
-		time.Sleep(min(max(pause, failure.RetryAfter), longestPause))
+		time.Sleep(min(max(pause, providers.Classify(err).RetryAfter), longestPause))
 	}
 }
 

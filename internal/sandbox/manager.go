@@ -85,7 +85,7 @@ func (m *Manager) Pace(ctx context.Context) error {
 }
 
 // Acquire makes a sandbox, and returns the time from the create request to the
-// first successful command. A sandbox that never gets that far is deleted by Close.
+// first successful command. A sandbox that never gets that far is deleted.
 func (m *Manager) Acquire(ctx context.Context) (*Box, time.Duration, error) {
 	if ctx.Err() != nil {
 		return nil, 0, AtStep("create", context.Cause(ctx))
@@ -107,6 +107,8 @@ func (m *Manager) Acquire(ctx context.Context) (*Box, time.Duration, error) {
 	err = m.awaitReady(ctx, box)
 	elapsed := time.Since(start)
 	if err != nil {
+		// If this fails too, Close tries again and reports it.
+		_, _ = m.Destroy(ctx, box)
 		return nil, 0, AtStep("ready", err)
 	}
 	return box, elapsed, nil
@@ -117,7 +119,7 @@ func (m *Manager) remember(made providers.Sandbox, createErr error, requested ti
 	defer m.mu.Unlock()
 	m.usage.Creates++
 	if createErr != nil {
-		m.doubtful = true
+		m.doubtful = m.doubtful || !KeyRefused(createErr)
 		return nil
 	}
 	box := &Box{Sandbox: made, requested: requested, release: sync.OnceValue(made.Close)}

@@ -34,6 +34,12 @@ func StepOf(err error) string {
 	return ""
 }
 
+// KeyRefused reports whether err is an account failure that waiting will not cure.
+func KeyRefused(err error) bool {
+	failure := providers.Classify(err)
+	return failure.Owner == providers.OwnerAccount && failure.Limit == ""
+}
+
 const (
 	exitCannotRun = 126
 	exitNotFound  = 127

@@ -1,0 +1,68 @@
+// Package hostload describes a job host, and its load over an attempt's window,
+// so that a saturated host can be told from a slow provider.
+package hostload
+
+import (
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/shirou/gopsutil/v4/cpu"
+	"github.com/shirou/gopsutil/v4/host"
+	"github.com/shirou/gopsutil/v4/mem"
+
+	"github.com/sandclock/sandclock/pkg/protocol"
+)
+
+// freshFor is two of the kernel's ticks. Sampling more often would only add load.
+const freshFor = 20 * time.Millisecond
+
+// Machine returns this machine's hardware.
+var Machine = sync.OnceValue(func() protocol.Machine {
+	machine := protocol.Machine{OS: runtime.GOOS, Arch: runtime.GOARCH, CPUs: runtime.NumCPU()}
+	machine.Kernel, _ = host.KernelVersion()
+	if cpus, _ := cpu.Info(); len(cpus) > 0 {
+		machine.CPUModel = cpus[0].ModelName
+	}
+	if memory, err := mem.VirtualMemory(); err == nil {
+		machine.MemoryBytes = int64(memory.Total)
+	}
+	return machine
+})
+
+// A Monitor watches one job host. The zero value is ready, and safe for concurrent use.
+type Monitor struct {
+	mu      sync.Mutex
+	latest  sample
+	running int
+	// occupied is the integral of running over time, up to changed.
+	occupied time.Duration
+	changed  time.Time
+}
+
+// Begin opens an attempt's window. The function that it returns closes it.
+func (m *Monitor) Begin() (end func() *protocol.Load) {
+	first, start, before := m.mark(+1)
+	return func() *protocol.Load {
+		last, end, after := m.mark(-1)
+		load := between(first, last)
+		if window := end.Sub(start); window > 0 {
+			load.Beside = max(float64(after-before)/float64(window)-1, 0)
+		}
+		return &load
+	}
+}
+
+func (m *Monitor) mark(change int) (sample, time.Time, time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := time.Now()
+	if now.Sub(m.latest.at) >= freshFor {
+		m.latest = takeSample(now)
+	}
+	if m.running > 0 {
+		m.occupied += time.Duration(m.running) * now.Sub(m.changed)
+	}
+	m.running, m.changed = m.running+change, now
+	return m.latest, now, m.occupied
+}

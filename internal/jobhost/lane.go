@@ -1,0 +1,126 @@
+package jobhost
+
+import (
+	"fmt"
+
+	"go.uber.org/zap"
+
+	"github.com/sandclock/sandclock/internal/bus"
+	"github.com/sandclock/sandclock/internal/jobhost/runner"
+	"github.com/sandclock/sandclock/internal/poll"
+	"github.com/sandclock/sandclock/pkg/protocol"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+// A lane has one worker for each slot. While it is idle only one of them, the
+// scout, keeps a pull open, and calls the others when it gets something.
+type lane struct {
+	*bus.Lane
+	scout, call chan struct{}
+}
+
+func newLane(queue *bus.Lane) *lane {
+	return &lane{Lane: queue, scout: make(chan struct{}, 1), call: make(chan struct{})}
+}
+
+func (l *lane) callOthers() {
+	for {
+		select {
+		case l.call <- struct{}{}:
+		default:
+			return
+		}
+	}
+}
+
+// work is one slot: it pulls only when it is free, so a host hoards nothing.
+func (s *shift) work(l *lane) {
+	for idle := false; s.taking.Err() == nil; {
+		scouting := false
+		if idle {
+			select {
+			case l.scout <- struct{}{}:
+				scouting = true
+			case <-l.call:
+			case <-s.taking.Done():
+				return
+			}
+		}
+		delivery, err := l.Next(s.taking)
+		if scouting {
+			<-l.scout
+		}
+		if err != nil {
+			return
+		}
+		if idle = delivery == nil; !idle {
+			l.callOthers()
+			s.handle(delivery)
+		}
+	}
+}
+
+type attemptKey struct{ run, attempt string }
+
+func (s *shift) handle(d *bus.Delivery) {
+	key := attemptKey{d.Trial.Run, d.Trial.Attempt}
+	if _, again := s.inHand.LoadOrStore(key, d); again {
+		return
+	}
+	result := s.attempt(d)
+	if result == nil {
+		s.inHand.Delete(key)
+		return
+	}
+	// The slot is free for the next pull while the result is on its way.
+	s.reporters.Go(func() {
+		defer s.inHand.Delete(key)
+		if s.report(result) {
+			d.Done()
+		}
+	})
+	if result.Step == runner.StepPrepare {
+		// Leave the replacement to a host that can run it.
+		_ = poll.Sleep(s.taking, s.bus.Term())
+	}
+}
+
+// attempt returns nil if the delivery is not this host's to report on.
+func (s *shift) attempt(d *bus.Delivery) *protocol.Result {
+	trial := &d.Trial
+	if !s.lease.Valid() {
+		// It may have waited in a socket while this process was paused.
+		return nil
+	}
+	if s.taking.Err() != nil || s.gate.enter(s.taking, trial.Unit.Provider) != nil {
+		d.Return()
+		return nil
+	}
+	defer s.gate.leave()
+	s.runs.note(trial.Run, trial.Nonce, trial.Unit.Provider)
+
+	standing, err := s.bus.Claim(s.working, d, s.holder)
+	switch {
+	case err != nil || !s.lease.Valid():
+		return nil
+	case standing == nil:
+		return s.run(trial)
+	case standing.State == protocol.ClaimWithdrawn:
+		d.Done()
+		return nil
+	}
+	s.Log.Info("recovering an attempt that was claimed before", zap.String("run", trial.Run), zap.String("attempt", trial.Attempt), zap.String("from", standing.Host))
+	if s.bus.Revoke(s.working, trial.Run, trial.Attempt) != nil {
+		return nil
+	}
+	return s.Runner.Recover(s.working, trial, standing)
+}
+
+func (s *shift) run(trial *protocol.Trial) *protocol.Result {
+	result := s.Runner.Run(s.working, trial)
+	if !s.lease.Valid() && result.Owner != providers.OwnerExternal {
+		// Its timers may have run through a pause of this process.
+		runner.Fail(result, providers.Fail(providers.OwnerExternal, fmt.Errorf("job host %s: %w", s.holder.Name, bus.ErrLapsed)))
+	}
+	return result
+}

@@ -1,0 +1,122 @@
+package jobhost
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/sandclock/sandclock/pkg/protocol"
+)
+
+// runs remembers which providers each run used here, until its sweeps are done.
+type runs struct {
+	mu   sync.Mutex
+	used map[usage]*aftermath
+}
+
+type usage struct{ run, nonce, provider string }
+
+// aftermath is touched only by the goroutine that sweeps.
+type aftermath struct{ firstSweep time.Time }
+
+func (r *runs) note(run, nonce, provider string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.used == nil {
+		r.used = map[usage]*aftermath{}
+	}
+	if key := (usage{run, nonce, provider}); r.used[key] == nil {
+		r.used[key] = &aftermath{}
+	}
+}
+
+func (r *runs) forget(key usage) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.used, key)
+}
+
+func (r *runs) all() map[usage]*aftermath {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return maps.Clone(r.used)
+}
+
+// watchRuns prepares for runs as they begin, serves their lanes, and sweeps when they end.
+func (s *shift) watchRuns(workers *sync.WaitGroup) {
+	wakes, stopWakes := s.bus.Wakes()
+	defer stopWakes()
+	ticker := time.NewTicker(s.bus.Term() / 3)
+	defer ticker.Stop()
+	serving, reported := map[string]bool{}, map[string]bool{}
+	for {
+		live, err := s.bus.Runs(s.taking)
+		if err != nil {
+			return
+		}
+		s.serveLanes(workers, serving)
+		maps.DeleteFunc(reported, func(nonce string, _ bool) bool { return !hasNonce(live, nonce) })
+		for _, run := range live {
+			if reported[run.Nonce] {
+				continue
+			}
+			if plan, _ := s.bus.Plan(s.taking, run.Name); plan != nil {
+				reported[run.Nonce] = true
+				workers.Go(func() { s.prepareFor(plan) })
+			}
+		}
+		s.sweepEnded(s.taking, live)
+		select {
+		case <-wakes:
+		case <-ticker.C:
+		case <-s.taking.Done():
+			return
+		}
+	}
+}
+
+func hasNonce(live []protocol.Progress, nonce string) bool {
+	return slices.ContainsFunc(live, func(run protocol.Progress) bool { return run.Nonce == nonce })
+}
+
+// serveLanes serves every open lane, even with no live run: a dead run's attempts need recovering.
+func (s *shift) serveLanes(workers *sync.WaitGroup, serving map[string]bool) {
+	for _, provider := range s.Runner.Providers {
+		if serving[provider.Name] {
+			continue
+		}
+		queue, _ := s.bus.Lane(s.taking, s.Runner.Region, provider.Name)
+		if queue == nil {
+			continue
+		}
+		serving[provider.Name] = true
+		l := newLane(queue)
+		for range s.Runner.Slots {
+			workers.Go(func() { s.work(l) })
+		}
+	}
+}
+
+func (s *shift) prepareFor(plan *protocol.Plan) {
+	units := s.Runner.Serves(plan)
+	if len(units) == 0 {
+		return
+	}
+	for _, unit := range units {
+		s.runs.note(plan.Run, plan.Nonce, unit.Provider)
+	}
+	report := s.Reports[plan.Nonce]
+	if report == nil {
+		report = s.Runner.Report(s.taking, plan)
+	}
+	sent := *report
+	sent.Swept = s.swept
+	if _, err := s.bus.Record(s.taking, &sent); err == nil {
+		s.Log.Info("prepared for a run", zap.String("run", plan.Run), zap.Strings("refusals", report.Refusals))
+	} else if s.taking.Err() == nil {
+		s.Log.Error("could not report to a run", zap.String("run", plan.Run), zap.Error(err))
+	}
+}
