@@ -11,40 +11,62 @@ import (
 
 // readConditions says what the unit really ran on. What the trials saw outranks
 // what the job hosts expected.
-func (u *unitData) readConditions(facts *Facts) {
-	seen := func(fact func(*protocol.SandboxFacts) string) string {
-		found := set{}
-		for _, a := range u.attempts {
-			if a.Sandbox != nil {
-				found.add(fact(a.Sandbox))
-			}
-		}
-		return found.String()
-	}
-	kinds, isolations, images, digests, sizes := set{}, set{}, set{}, set{}, set{}
+func (u *unitData) readConditions(unit *Unit) {
+	var seen, expected conditions
 	var apiPaths, filePaths []float64
+	kinds, settings := set{}, map[string]set{}
 	for _, report := range u.reports {
+		d := report.Description
+		expected.add(&protocol.SandboxFacts{Isolation: d.Isolation, Image: d.Image, ImageDigest: d.ImageDigest, Size: d.Size.String()})
 		kinds.add(report.Kind)
-		isolations.add(report.Description.Isolation)
-		images.add(report.Description.Image)
-		digests.add(report.Description.ImageDigest)
-		sizes.add(report.Description.Size.String())
+		addEach(settings, report.Settings)
+		addEach(settings, d.Facts)
 		if report.NetworkPathMS != nil {
 			apiPaths = append(apiPaths, *report.NetworkPathMS)
 		}
 	}
 	for _, a := range u.attempts {
-		if a.Sandbox != nil && a.Sandbox.FileHostMS != nil {
+		if a.Sandbox == nil {
+			continue
+		}
+		seen.add(a.Sandbox)
+		if a.Sandbox.FileHostMS != nil {
 			filePaths = append(filePaths, *a.Sandbox.FileHostMS)
 		}
 	}
-	facts.ProviderKind = kinds.String()
-	facts.Isolation = cmp.Or(seen(func(f *protocol.SandboxFacts) string { return f.Isolation }), isolations.String())
-	facts.Image = cmp.Or(seen(func(f *protocol.SandboxFacts) string { return f.Image }), images.String())
-	facts.ImageDigest = cmp.Or(seen(func(f *protocol.SandboxFacts) string { return f.ImageDigest }), digests.String())
-	facts.RealSize = cmp.Or(seen(func(f *protocol.SandboxFacts) string { return f.Size }), sizes.String())
-	facts.SandboxRegion = seen(func(f *protocol.SandboxFacts) string { return f.Region })
-	facts.NetworkPathMS, facts.FileHostMS = known(stats.Median(apiPaths)), known(stats.Median(filePaths))
+	unit.ProviderKind = kinds.String()
+	unit.Isolation = cmp.Or(seen.isolation.String(), expected.isolation.String())
+	unit.Image = cmp.Or(seen.image.String(), expected.image.String())
+	unit.ImageDigest = cmp.Or(seen.digest.String(), expected.digest.String())
+	unit.RealSize = cmp.Or(seen.size.String(), expected.size.String())
+	unit.SandboxRegion, unit.CPUModel = seen.region.String(), seen.cpu.String()
+	unit.NetworkPathMS, unit.FileHostMS = known(stats.Median(apiPaths)), known(stats.Median(filePaths))
+	unit.Settings = map[string]string{}
+	for name, values := range settings {
+		unit.Settings[name] = values.String()
+	}
+}
+
+// conditions gathers the distinct values of each fact.
+type conditions struct {
+	isolation, image, digest, size, region, cpu set
+}
+
+func (c *conditions) add(facts *protocol.SandboxFacts) {
+	c.isolation.add(facts.Isolation)
+	c.image.add(facts.Image)
+	c.digest.add(facts.ImageDigest)
+	c.size.add(facts.Size)
+	c.region.add(facts.Region)
+	c.cpu.add(facts.CPUModel)
+}
+
+func addEach(sets map[string]set, values map[string]string) {
+	for name, value := range values {
+		found := sets[name]
+		found.add(value)
+		sets[name] = found
+	}
 }
 
 // addUpUsage sets what the unit spent, and counts the attempts that did not say.

@@ -37,7 +37,7 @@ func (u *unitData) describe() Unit {
 	unit.Runs, unit.Quota, unit.Width = runs.sorted(), positive(quota), positive(width)
 	unit.Stopped = strings.Join(stopped.sorted(), "; ")
 	u.countFailures(&unit.Facts)
-	u.readConditions(&unit.Facts)
+	u.readConditions(&unit)
 	unmetered := u.addUpUsage(&unit.Facts)
 	unit.Notes = u.notes(&unit, unmetered)
 	return unit

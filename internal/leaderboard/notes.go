@@ -93,25 +93,25 @@ func (u *unitData) metricNotes(board *Board, row *Row) (n notes) {
 // boardNotes says how the rows that have figures were not measured alike.
 func boardNotes(board *Board) []Note {
 	n := notes{}
-	if list := differences(board.Rows, func(r *Row) (string, string) { return cmp.Or(r.ImageDigest, r.Image), imageName(r) }); list != "" {
+	if list := differences(board.Rows, func(r *Row) (string, string) { return cmp.Or(r.ImageDigest, r.Image), r.ImageName() }); list != "" {
 		n.add(NoteImagesDiffer, "the rows differ in image (%s)", list)
 	}
 	if list := differences(board.Rows, func(r *Row) (string, string) { return r.RealSize, r.RealSize }); list != "" {
 		n.add(NoteSizesDiffer, "the rows differ in real size (%s)", list)
 	}
 	// Staging is part of the variant, so rows that differ in it never share a board.
-	if board.Benchmark == referenceBenchmark && board.Metric == "write_ms" && strings.Contains(board.Variant, "staging") {
+	if board.Benchmark == referenceBenchmark && board.Metric == "write_ms" && strings.Contains(board.Variant, "staging=false") {
 		n.add(NoteStagingDiffer, "these are bare writes, without staging, and cannot be compared with the staged writes of other boards")
 	}
 	return n
 }
 
-// imageName adds the start of the digest, because one tag can name two images.
-func imageName(r *Row) string {
-	if r.ImageDigest == "" || strings.Contains(r.Image, r.ImageDigest) {
-		return r.Image
+// ImageName is the image with the start of its digest, because one tag can name two images.
+func (f *Facts) ImageName() string {
+	if strings.Contains(f.Image, f.ImageDigest) {
+		return f.Image
 	}
-	return strings.TrimSpace(fmt.Sprintf("%s %.19s", r.Image, r.ImageDigest))
+	return strings.TrimSpace(fmt.Sprintf("%s %.19s", f.Image, f.ImageDigest))
 }
 
 // differences lists who has which value of a fact, or is empty if all have the same.
@@ -122,10 +122,8 @@ func differences(rows []Row, fact func(*Row) (identity, name string)) string {
 			continue
 		}
 		identity, name := fact(&rows[i])
-		if holders[identity] == nil {
-			holders[identity], names[identity] = set{}, cmp.Or(name, "none known")
-		}
-		holders[identity].add(rows[i].Provider)
+		names[identity] = cmp.Or(names[identity], name, "none known")
+		addEach(holders, map[string]string{identity: rows[i].Provider})
 	}
 	if len(holders) < 2 {
 		return ""

@@ -24,6 +24,9 @@ func buildRow(board *Board, data *unitData, unit *Unit, method stats.Method) Row
 		sample := stats.Pool(series)
 		row.Samples = sample.Len()
 		row.setFigures(board, sample.Bootstrap(method))
+		if method == stats.CalibratedMethod && board.Kind == KindRate {
+			row.widenRate()
+		}
 		row.WorstTrial = worst(board, trials)
 		row.Distribution, row.Timeline = distribution(sample, series), timeline(trials, starts)
 	}
@@ -45,6 +48,19 @@ func (r *Row) setFigures(board *Board, summary stats.Summary) {
 		ranking = summary.Mean
 	}
 	r.StdErr, r.LogStdErr = known(Round(ranking.StdErr)), known(Round(ranking.LogStdErr))
+}
+
+// widenRate takes in the Wilson interval over trials. Resampling alone would call
+// a rate certain whenever every trial agreed.
+func (r *Row) widenRate() {
+	if r.MeanCI == nil {
+		return
+	}
+	hits := Round(*r.Mean * float64(r.Trials))
+	r.MeanCI = RoundInterval(stats.Interval{
+		Low:  min(r.MeanCI.Low, stats.Wilson(int(math.Floor(hits)), r.Trials).Low),
+		High: max(r.MeanCI.High, stats.Wilson(min(int(math.Ceil(hits)), r.Trials), r.Trials).High),
+	})
 }
 
 func (r *Row) setChecks(outcomes []runcheck.Outcome) {

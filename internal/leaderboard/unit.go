@@ -22,6 +22,11 @@ type Unit struct {
 	Successes int `json:"successes"`
 	Attempts  int `json:"attempts"`
 	Facts
+	// CPUModel is as seen inside its sandboxes.
+	CPUModel string `json:"cpu_model"`
+	// Settings has the provider's non-secret settings, and its engine and API versions.
+	Settings map[string]string `json:"settings"`
+
 	Notes  []Note `json:"notes"`
 	Phases Phases `json:"phases"`
 	// Causes groups every attempt that failed or was lost, commonest first.

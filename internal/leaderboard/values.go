@@ -47,13 +47,16 @@ func RoundInterval(interval stats.Interval) *stats.Interval {
 	return knownInterval(&stats.Interval{Low: Round(interval.Low), High: Round(interval.High)})
 }
 
-// A set holds distinct texts, and never the empty one.
+// A set holds distinct texts, and never the empty one. A nil set is ready for use.
 type set map[string]bool
 
-func (s set) add(texts ...string) {
+func (s *set) add(texts ...string) {
+	if *s == nil {
+		*s = set{}
+	}
 	for _, text := range texts {
 		if text != "" {
-			s[text] = true
+			(*s)[text] = true
 		}
 	}
 }

@@ -50,17 +50,22 @@ func (s *Sample) Bootstrap(method Method) Summary {
 		return summary
 	}
 	medians, means, p95s := make([]float64, Resamples), make([]float64, Resamples), make([]float64, Resamples)
+	var pivots []float64
 	r := newResampler(s)
 	for i := range Resamples {
 		means[i] = r.draw()
 		medians[i], p95s[i] = s.values[r.percentile(50)], s.values[r.percentile(95)]
+		if method == CalibratedMethod {
+			pivots = append(pivots, r.pivot(means[i], summary.Mean.Value))
+		}
 	}
 	summary.Median.spread(medians)
 	summary.Mean.spread(means)
 	summary.P95.spread(p95s)
 	if method == CalibratedMethod {
-		summary.Median.Interval = middle(medians, expandedCut(len(s.sizes)))
-		summary.Mean.Interval = middle(means, expandedCut(len(s.sizes)))
+		cut := expandedCut(len(s.sizes))
+		summary.Median.Interval = middle(medians, cut)
+		summary.Mean.Interval = span(middle(means, cut), s.studentizedMean(pivots))
 		summary.P95.Interval = s.rankInterval(95)
 	}
 	return summary

@@ -50,7 +50,9 @@ func welch(difference, errA, errB float64, trialsA, trialsB int) (_ Comparison, 
 		return c, true
 	}
 	shareA, shareB := varA/(varA+varB), varB/(varA+varB)
-	t := studentsT(1 / (shareA*shareA/(nA-1) + shareB*shareB/(nB-1)))
+	// Half of Welch's degrees of freedom, because the standard error of a median is
+	// itself much noisier than that of a mean.
+	t := studentsT(0.5 / (shareA*shareA/(nA-1) + shareB*shareB/(nB-1)))
 	reach := t.Quantile(1-tail) * stdErr
 	c.Interval = Interval{Low: difference - reach, High: difference + reach}
 	c.P = 2 * t.CDF(-math.Abs(difference)/stdErr)
