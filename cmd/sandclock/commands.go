@@ -5,6 +5,7 @@ import (
 
 	"github.com/sandclock/sandclock/internal/cli"
 	"github.com/sandclock/sandclock/internal/cli/agentcmd"
+	"github.com/sandclock/sandclock/internal/cli/comparecmd"
 	"github.com/sandclock/sandclock/internal/cli/lifecyclecmd"
 	"github.com/sandclock/sandclock/internal/cli/prewarmcmd"
 	"github.com/sandclock/sandclock/internal/cli/reportcmd"
@@ -14,6 +15,7 @@ import (
 
 var commands = []func(*cli.App) *cobra.Command{
 	agentcmd.Command,
+	comparecmd.Command,
 	lifecyclecmd.Command,
 	prewarmcmd.Command,
 	reportcmd.Command,
