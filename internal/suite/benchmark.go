@@ -88,7 +88,7 @@ func describe(kind bench.Kind, options bench.Benchmark, dir string, width int) (
 		width = 1
 	}
 	return protocol.Unit{
-		UnitKey: protocol.UnitKey{Benchmark: kind.Name, Variant: variant(options, kind.New())},
+		UnitKey: protocol.UnitKey{Benchmark: kind.Name, Variant: Variant(options, kind.New())},
 		Options: encoded, Metrics: described.Metrics, Width: width,
 		Sandboxes: described.Sandboxes, Creates: described.Creates, AgentCalls: described.AgentCalls,
 		LifetimeSeconds: int64(math.Ceil(cmp.Or(described.Needs.Lifetime, sandbox.DefaultLifetime).Seconds())),

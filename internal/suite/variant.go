@@ -15,15 +15,15 @@ import (
 
 const longestPlainValue = 40
 
-// plainWord has none of the marks that variant itself uses.
+// plainWord has none of the marks that Variant itself uses.
 var plainWord = regexp.MustCompile(`^[A-Za-z0-9._/:-]+$`)
 
-// variant names the options that differ from the defaults, as in
+// Variant names the options that differ from the defaults, as in
 // "count=10,mode=burst". Boards and comparisons match units by it, so its form is
 // part of the run folder's format. A field tagged `variant:"-"` is left out, and
 // another field, such as a digest, must then stand for it. A benchmark with a
 // Variant method names itself.
-func variant(options, defaults bench.Benchmark) string {
+func Variant(options, defaults bench.Benchmark) string {
 	if own, ok := options.(interface{ Variant() string }); ok {
 		return own.Variant()
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
 )
@@ -42,4 +43,14 @@ func mostlyASCIIAt(head []byte, low int) bool {
 		}
 	}
 	return agree > disagree && 4*agree >= len(head)/2
+}
+
+// DecodeWindows is Decode for a file in Windows-1252, which is how Excel saves a
+// plain CSV in the West. No file says that it is, so tell the user of the guess.
+func DecodeWindows(name string, raw []byte) ([]byte, error) {
+	text, err := charmap.Windows1252.NewDecoder().Bytes(raw)
+	if err != nil {
+		return nil, readError(name, err)
+	}
+	return Decode(name, text)
 }

@@ -1,0 +1,93 @@
+package importer
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+)
+
+// The limits on a JSON document. A day of ComputeSDK's has some 15,000 tokens.
+const (
+	MaxJSONTokens = 2_000_000
+	MaxJSONDepth  = 32
+)
+
+// decodeJSON is json.Unmarshal with line numbers and limits, and with an error
+// for a repeated key, of which the library would silently take the last.
+func decodeJSON(path string, text []byte, into any) error {
+	c := checker{Decoder: json.NewDecoder(bytes.NewReader(text))}
+	c.UseNumber()
+	err := c.value(0)
+	offset := c.InputOffset()
+	if _, syntax := errors.AsType[*json.SyntaxError](err); err == nil || syntax || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		// Unmarshal checks the syntax before it allocates, and its offsets are exact.
+		err = json.Unmarshal(text, into)
+	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		offset, err = syntax.Offset, fmt.Errorf("not valid JSON (%w): check that the file is whole, and holds one result", err)
+	} else if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		offset, err = mismatch.Offset, fmt.Errorf("%s cannot be this %.40s: mend it", strings.ToLower(mismatch.Field), mismatch.Value)
+	} else if err != nil && c.whole {
+		return fmt.Errorf("%s: %.300w", path, err)
+	}
+	if err != nil {
+		return fmt.Errorf("%s:%d: %w", path, 1+bytes.Count(text[:max(min(offset, int64(len(text)))-1, 0)], []byte{'\n'}), err)
+	}
+	return nil
+}
+
+type checker struct {
+	*json.Decoder
+	tokens int
+	whole  bool
+}
+
+func (c *checker) value(depth int) error {
+	if c.tokens++; c.tokens > MaxJSONTokens || depth > MaxJSONDepth {
+		return fmt.Errorf("the JSON passes the limit of %d values or %d levels: check that it is the right file", MaxJSONTokens, MaxJSONDepth)
+	}
+	token, err := c.Token()
+	opening, nested := token.(json.Delim)
+	if err != nil || !nested {
+		return err
+	}
+	keys := map[string]bool{}
+	for c.More() {
+		if opening == '{' {
+			err = c.key(keys)
+		}
+		if err == nil {
+			err = c.value(depth + 1)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	_, err = c.Token()
+	c.whole = depth == 0
+	return err
+}
+
+func (c *checker) key(seen map[string]bool) error {
+	token, err := c.Token()
+	if err != nil {
+		return err
+	}
+	key := strings.ToLower(fmt.Sprint(token))
+	if seen[key] {
+		return fmt.Errorf("the key %.80q is given twice: keep one", token)
+	}
+	seen[key] = true
+	return nil
+}
+
+// identify returns a short string that is equal for equal parts.
+func identify(parts ...any) (string, error) {
+	encoded, err := json.Marshal(parts)
+	sum := sha256.Sum256(encoded)
+	return string(sum[:16]), err
+}
