@@ -6,6 +6,7 @@ import (
 	"github.com/sandclock/sandclock/internal/cli"
 	"github.com/sandclock/sandclock/internal/cli/agentcmd"
 	"github.com/sandclock/sandclock/internal/cli/comparecmd"
+	"github.com/sandclock/sandclock/internal/cli/importcmd"
 	"github.com/sandclock/sandclock/internal/cli/lifecyclecmd"
 	"github.com/sandclock/sandclock/internal/cli/prewarmcmd"
 	"github.com/sandclock/sandclock/internal/cli/reportcmd"
@@ -16,6 +17,7 @@ import (
 var commands = []func(*cli.App) *cobra.Command{
 	agentcmd.Command,
 	comparecmd.Command,
+	importcmd.Command,
 	lifecyclecmd.Command,
 	prewarmcmd.Command,
 	reportcmd.Command,
