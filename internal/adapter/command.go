@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"strings"
@@ -48,14 +49,8 @@ func Overran(cmd providers.Command, start time.Time) bool {
 	return cmd.Timeout > 0 && time.Since(start) >= cmd.Timeout
 }
 
-// CheckWrite refuses a file that Read could not return.
-func CheckWrite(path string, data []byte) error {
-	if len(data) > providers.MaxFileBytes {
-		return providers.Fail(providers.OwnerHarness,
-			fmt.Errorf("%s: %d bytes is more than the limit of %d", path, len(data), providers.MaxFileBytes))
-	}
-	return nil
-}
+// ErrNoExit is a command's stream that ended early. It is never taken for status 0.
+var ErrNoExit = errors.New("the command's output ended without an exit status")
 
 const exitMissing = 44
 

@@ -1,8 +1,12 @@
 package adapter
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/sandclock/sandclock/internal/httpapi"
@@ -47,6 +51,40 @@ func UnlessGone(deleteErr error) error {
 	return err
 }
 
+// Rejected puts a create that the service found malformed down to the settings,
+// which stops the unit: trying again would give the same answer.
+func Rejected(createErr error, keys string) error {
+	status := httpapi.Status(createErr)
+	malformed := status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusUnprocessableEntity
+	if malformed && providers.Classify(createErr).Owner == providers.OwnerProvider {
+		return providers.Fail(providers.OwnerHarness, fmt.Errorf("%w; check %s", createErr, keys))
+	}
+	return createErr
+}
+
+// ErrNoID is a reply to a create that does not say what was made.
+var ErrNoID = errors.New("the reply to the create names no sandbox")
+
+// RandomName returns ten lower-case letters and digits, to make a name unique.
+func RandomName() string { return strings.ToLower(rand.Text()[:10]) }
+
+// LabelQuery writes a filter as k1=v1&k2=v2. Labels need no escaping.
+func LabelQuery(filter providers.Labels) string {
+	query := url.Values{}
+	for key, value := range filter.Map() {
+		query.Set(key, value)
+	}
+	return query.Encode()
+}
+
+// PageQuery returns query with the cursor of a page after the first.
+func PageQuery(query url.Values, name, cursor string) url.Values {
+	if cursor != "" {
+		query.Set(name, cursor)
+	}
+	return query
+}
+
 // MaxPages bounds a listing.
 const MaxPages = 10_000
 
@@ -62,22 +100,33 @@ type Item struct {
 // so a server that ignores a filter cannot get another's sandbox deleted.
 func Find(filter providers.Labels, page func(cursor string) (items []Item, next string, err error)) ([]providers.Listing, error) {
 	var found []providers.Listing
-	listed, visited := map[string]bool{}, map[string]bool{}
-	for cursor := ""; !visited[cursor] && len(visited) < MaxPages; {
-		visited[cursor] = true
+	listed := map[string]bool{}
+	err := Pages(func(cursor string) (string, error) {
 		items, next, err := page(cursor)
-		if err != nil {
-			return nil, err
-		}
 		for _, item := range items {
 			if labels, ours := providers.ParseLabels(item.Labels); ours && labels.Match(filter) && !listed[item.ID] {
 				listed[item.ID] = true
 				found = append(found, providers.Listing{ID: item.ID, Labels: labels, Created: item.Created})
 			}
 		}
-		if cursor = next; next == "" {
-			return found, nil
-		}
+		return next, err
+	})
+	if err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("the listing does not end: gave up after %d pages", len(visited))
+	return found, nil
+}
+
+// Pages calls page with the cursor "", and then with each that it returns, until that is "".
+func Pages(page func(cursor string) (next string, err error)) error {
+	visited := map[string]bool{}
+	for cursor := ""; !visited[cursor] && len(visited) < MaxPages; {
+		visited[cursor] = true
+		next, err := page(cursor)
+		if err != nil || next == "" {
+			return err
+		}
+		cursor = next
+	}
+	return fmt.Errorf("the listing does not end: gave up after %d pages", len(visited))
 }

@@ -4,13 +4,12 @@ package adapter
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"net/url"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/sandclock/sandclock/pkg/providers"
@@ -18,29 +17,33 @@ import (
 
 const maxKeyBytes = 8 << 10
 
+// variableName admits no mix of lower case and digits, which is what a key looks like.
 var variableName = regexp.MustCompile(`^[A-Z_][A-Z0-9_]{0,127}$|^[a-z_]{1,32}$`)
 
 // Key returns the credential in the environment variable that api_key_env names.
 func Key(host providers.Host, variable string) (string, error) {
-	key, err := OptionalKey(host, variable)
-	if err == nil && key == "" {
-		err = providers.Fail(providers.OwnerAccount, fmt.Errorf("%s is not set: export the API key under that name", variable))
-	}
-	return key, err
-}
-
-// OptionalKey is Key for a server that may run without one.
-func OptionalKey(host providers.Host, variable string) (string, error) {
-	// Neither message shows the value: it may be a key in the wrong place.
+	// No message shows a value: it may be a key in the wrong place.
 	if !variableName.MatchString(variable) {
-		return "", fmt.Errorf("api_key_env must be the name of an environment variable, such as MY_API_KEY, and not the key itself")
+		return "", errors.New("api_key_env must be the name of an environment variable, such as MY_API_KEY, and not the key itself")
 	}
 	key := strings.TrimSpace(host.Getenv(variable))
-	if len(key) > maxKeyBytes || strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }) {
+	switch {
+	case key == "":
+		return "", providers.Fail(providers.OwnerAccount, fmt.Errorf("%s is not set: export the API key under that name", variable))
+	case len(key) > maxKeyBytes || strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }):
 		return "", providers.Fail(providers.OwnerAccount,
 			fmt.Errorf("%s does not hold a key: a key is one line of at most %d ASCII characters", variable, maxKeyBytes))
 	}
 	return key, nil
+}
+
+// KeyIfAny is Key for a server that may run without one. A variable other than
+// the usual was named on purpose, and must be set.
+func KeyIfAny(host providers.Host, variable, usual string) (string, error) {
+	if variable == usual && strings.TrimSpace(host.Getenv(usual)) == "" {
+		return "", nil
+	}
+	return Key(host, variable)
 }
 
 // An Endpoint is the base URL of an API.
@@ -87,22 +90,17 @@ func ChooseEndpoint(host providers.Host, setting, fallback string, variables ...
 	return ParseEndpoint(strings.Join(append([]string{"endpoint"}, variables...), " or "), fallback)
 }
 
-// ParseSizes reads the sizes setting, which names a template or snapshot for each size.
-func ParseSizes(setting map[string]string) (map[providers.Size]string, error) {
-	sizes := map[providers.Size]string{}
-	for _, text := range slices.Sorted(maps.Keys(setting)) {
-		size, err := providers.ParseSize(text)
-		switch {
-		case err != nil:
-			return nil, fmt.Errorf("sizes: %w", err)
-		case sizes[size] != "":
-			return nil, fmt.Errorf("sizes: %s is there twice: keep one", size)
-		case strings.TrimSpace(setting[text]) == "":
-			return nil, fmt.Errorf("sizes: %s has no name after it", text)
-		}
-		sizes[size] = strings.TrimSpace(setting[text])
+// Companion checks a URL that the API named, and to which a credential will go.
+// One without a scheme has the API's.
+func (e Endpoint) Companion(text string) (Endpoint, error) {
+	if scheme, _, _ := strings.Cut(e.URL, "://"); !strings.Contains(text, "://") {
+		text = scheme + "://" + text
 	}
-	return sizes, nil
+	other, err := ParseEndpoint("the sandbox's address", text)
+	if err == nil && e.Secure && !other.Secure {
+		return Endpoint{}, errors.New("the sandbox's address is plain HTTP although the API is HTTPS, so no credential is sent there")
+	}
+	return other, err
 }
 
 // CheckWorkspace checks the workspace setting.
@@ -111,4 +109,12 @@ func CheckWorkspace(dir string) error {
 		return fmt.Errorf("workspace %q must be an absolute path with no trailing slash, such as /workspace", dir)
 	}
 	return nil
+}
+
+// Before reports whether a daemon's version, such as "v0.5.7", is older than
+// major.minor. One that cannot be read is taken to be new.
+func Before(version string, major, minor int) bool {
+	var got [2]int
+	_, err := fmt.Sscanf(strings.TrimPrefix(version, "v"), "%d.%d", &got[0], &got[1])
+	return err == nil && (got[0] < major || got[0] == major && got[1] < minor)
 }

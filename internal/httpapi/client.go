@@ -43,6 +43,9 @@ type Options struct {
 // A Client is one provider's pool of connections. It is safe for concurrent use.
 type Client struct {
 	transport *http.Transport
+	// open ends with Close, and with it the streams that are still draining.
+	open  context.Context
+	close context.CancelFunc
 }
 
 // NewClient returns a client that has not connected yet.
@@ -50,7 +53,8 @@ func NewClient(options Options) *Client {
 	idle := idlePerSandbox*max(options.Width, 1) + spareIdle
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
-	return &Client{transport: &http.Transport{
+	open, closeClient := context.WithCancel(context.Background())
+	return &Client{open: open, close: closeClient, transport: &http.Transport{
 		Proxy:                  routeOnce(options.Direct),
 		DialContext:            dial,
 		Protocols:              &protocols,
@@ -69,6 +73,7 @@ func NewClient(options Options) *Client {
 
 // Close frees the idle connections, and the others as they fall idle.
 func (c *Client) Close() error {
+	c.close()
 	c.transport.CloseIdleConnections()
 	return nil
 }

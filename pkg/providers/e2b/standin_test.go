@@ -1,0 +1,245 @@
+package e2b
+
+import (
+	"cmp"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/sandclock/sandclock/internal/standin"
+	"github.com/sandclock/sandclock/internal/standin/adaptertest"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+const (
+	accessToken = "envd-token-0123456789"
+	readyBuild  = "7d3c1c0e-6f0a-4d0b-9a53-0d6f4f1f2a11"
+	noBuild     = "00000000-0000-0000-0000-000000000000"
+)
+
+// service stands in for E2B's control plane, and for the envd of each sandbox.
+type service struct {
+	*standin.Server
+	envdVersion string
+	// unfinished is how many more times the template "large" is listed as building.
+	unfinished atomic.Int32
+}
+
+// templates are the team's own, and the public "base".
+var templates = map[string]providers.Size{
+	"base": {VCPUs: 2, MemoryGiB: 0.5}, "medium": {VCPUs: 2, MemoryGiB: 4}, "large": {VCPUs: 2, MemoryGiB: 8}, "broken": {VCPUs: 1, MemoryGiB: 1},
+}
+
+func start(t *testing.T) adaptertest.Target {
+	target, _ := startService(t)
+	return target
+}
+
+func startService(t testing.TB) (adaptertest.Target, *service) {
+	s := &service{envdVersion: "0.6.13", Server: standin.New(t, standin.Dialect{
+		Fail: fail,
+		AtCapacity: func(w http.ResponseWriter, echo string) {
+			fail(w, http.StatusTooManyRequests, "you have reached the maximum number of concurrent E2B sandboxes (20) "+echo)
+		},
+	})}
+	api := s.Mount(standin.Mount{Spec: "e2b/openapi.yml", Header: "X-API-Key", Value: standin.Key})
+	api(standin.Create, "POST /sandboxes", s.create)
+	api(standin.Get, "GET /sandboxes/{sandboxID}", s.WithBox("sandboxID", func(w http.ResponseWriter, _ *http.Request, box *standin.Box) {
+		standin.Reply(w, http.StatusOK, s.describe(box))
+	}))
+	api(standin.Delete, "DELETE /sandboxes/{sandboxID}", s.WithBox("sandboxID", s.Delete))
+	api(standin.Find, "GET /v2/sandboxes", s.list)
+	api(standin.Other, "GET /v2/templates", s.listTemplates)
+	api(standin.Other, "GET /templates/aliases/{alias}", s.alias)
+
+	envd := standin.Mount{Prefix: "/envd", Header: "X-Access-Token", Value: accessToken}
+	rpc := s.Mount(envd)
+	rpc(standin.Exec, "POST /process.Process/Start", s.inBox(s.exec))
+	rpc(standin.ListDir, "POST /filesystem.Filesystem/ListDir", s.inBox(s.listDir))
+	envd.Spec = "e2b/envd.yaml"
+	files := s.Mount(envd)
+	files(standin.Read, "GET /files", s.inBox(s.Download))
+	files(standin.Write, "POST /files", s.inBox(s.upload))
+
+	return adaptertest.Target{
+		Server: s.Server, Kind: Kind, Env: map[string]string{"E2B_API_KEY": standin.Key},
+		Settings: standin.Object{"endpoint": s.URL, "sandbox_endpoint": s.URL + "/envd", "sizes": standin.Object{"2x4": "medium", "2X8": "large"}},
+	}, s
+}
+
+func fail(w http.ResponseWriter, status int, message string) {
+	standin.Reply(w, status, standin.Object{"code": status, "message": message})
+}
+
+func (s *service) create(w http.ResponseWriter, r *http.Request) {
+	request := struct {
+		TemplateID        string
+		Timeout           time.Duration
+		Metadata, EnvVars map[string]string
+		Secure            bool
+		Internet          bool `json:"allow_internet_access"`
+	}{Timeout: 15, Internet: true}
+	s.Decode(r, &request)
+	size, known := templates[request.TemplateID]
+	if !known {
+		fail(w, http.StatusNotFound, "template not found")
+		return
+	}
+	box := s.Add(standin.Order{
+		Image: request.TemplateID, Size: size, Labels: request.Metadata, Env: request.EnvVars,
+		Lifetime: request.Timeout * time.Second, NetworkOff: !request.Internet,
+	})
+	reply := standin.Object{"sandboxID": box.ID, "templateID": box.Image, "clientID": "6532622b", "envdVersion": s.envdVersion, "domain": nil}
+	if request.Secure {
+		reply["envdAccessToken"] = accessToken
+	}
+	standin.Reply(w, http.StatusCreated, reply)
+}
+
+func (s *service) describe(box *standin.Box) standin.Object {
+	return standin.Object{
+		"sandboxID": box.ID, "templateID": box.Image, "clientID": "6532622b", "envdVersion": s.envdVersion, "state": "running",
+		"startedAt": box.Created, "endAt": box.Created.Add(box.Lifetime), "metadata": box.Labels,
+		"cpuCount": box.Size.VCPUs, "memoryMB": box.Size.MemoryGiB * 1024, "diskSizeMB": 10240,
+	}
+}
+
+func (s *service) list(w http.ResponseWriter, r *http.Request) {
+	items, next := s.Page(standin.QueryLabels(r.FormValue("metadata")), r.FormValue("nextToken"), s.describe)
+	if next != "" {
+		w.Header().Set("X-Next-Token", next)
+	}
+	standin.Reply(w, http.StatusOK, items)
+}
+
+// listTemplates gives one template a page.
+func (s *service) listTemplates(w http.ResponseWriter, r *http.Request) {
+	name, build, status := cmp.Or(r.FormValue("nextToken"), "medium"), readyBuild, "ready"
+	switch {
+	case name == "broken":
+		build, status = noBuild, "error"
+	case name == "large" && s.unfinished.Add(-1) >= 0:
+		build, status = noBuild, "building"
+	}
+	if next := map[string]string{"medium": "large", "large": "broken"}[name]; next != "" {
+		w.Header().Set("X-Next-Token", next)
+	}
+	standin.Reply(w, http.StatusOK, []standin.Object{{
+		"templateID": "id" + name, "buildID": build, "buildStatus": status, "aliases": []string{name}, "names": []string{"team/" + name},
+		"cpuCount": templates[name].VCPUs, "memoryMB": templates[name].MemoryGiB * 1024, "diskSizeMB": 10240, "envdVersion": s.envdVersion,
+		"public": false, "createdAt": time.Now(), "updatedAt": time.Now(), "createdBy": nil, "lastSpawnedAt": nil, "spawnCount": 0, "buildCount": 1,
+	}})
+}
+
+func (*service) alias(w http.ResponseWriter, r *http.Request) {
+	if r.PathValue("alias") == "base" {
+		fail(w, http.StatusForbidden, "it is another team's")
+		return
+	}
+	fail(w, http.StatusNotFound, "template not found")
+}
+
+// inBox routes by header, as E2B's proxy does.
+func (s *service) inBox(handler standin.BoxHandler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		box := s.Box(r.Header.Get("E2b-Sandbox-Id"))
+		user, _, _ := r.BasicAuth()
+		if r.URL.Path == "/envd/files" {
+			user = r.URL.Query().Get("username")
+		}
+		switch {
+		case box == nil || r.Header.Get("E2b-Sandbox-Port") != "49983":
+			fail(w, http.StatusBadGateway, "The sandbox was not found")
+		case r.Header.Get("X-API-Key") != "":
+			fail(w, http.StatusBadRequest, "the account's key was sent into a sandbox")
+		case strings.HasPrefix(s.envdVersion, "0.2.") != (user == "user"):
+			fail(w, http.StatusUnauthorized, "an old envd needs a user, and a new one should be left to choose")
+		default:
+			handler(w, r, box)
+		}
+	}
+}
+
+func frames(flag byte, messages ...any) (stream []byte) {
+	for _, message := range messages {
+		text, _ := json.Marshal(message)
+		stream = append(binary.BigEndian.AppendUint32(append(stream, flag), uint32(len(text))), text...)
+	}
+	return stream
+}
+
+func event(name string, body standin.Object) standin.Object {
+	return standin.Object{"event": standin.Object{name: body}}
+}
+
+func (s *service) exec(w http.ResponseWriter, r *http.Request, box *standin.Box) {
+	var header [5]byte
+	request := struct {
+		Process struct {
+			Cmd  string
+			Args []string
+		}
+		Stdin bool
+	}{Stdin: true}
+	_, _ = io.ReadFull(r.Body, header[:])
+	s.Decode(r, &request)
+	if r.Header.Get("Content-Type") != "application/connect+json" || request.Stdin || header[0] != 0 ||
+		int64(binary.BigEndian.Uint32(header[1:])) != r.ContentLength-5 {
+		fail(w, http.StatusUnsupportedMediaType, "want one Connect frame, with stdin off")
+		return
+	}
+	timeout, _ := time.ParseDuration(r.Header.Get("Connect-Timeout-Ms") + "ms")
+	out, err := box.Run(r.Context(), append([]string{request.Process.Cmd}, request.Process.Args...), nil, timeout)
+	if s.Failed(w, err) {
+		return
+	}
+	stream := frames(0, event("start", standin.Object{"pid": 51}), event("keepalive", standin.Object{}))
+	for name, data := range map[string][]byte{"stdout": out.Stdout, "stderr": out.Stderr} {
+		for chunk := range slices.Chunk(data, 32<<10) {
+			stream = append(stream, frames(0, event("data", standin.Object{name: chunk}))...)
+		}
+	}
+	end, closing := standin.Object{"exited": true, "status": fmt.Sprint("exit status ", out.ExitStatus)}, standin.Object{}
+	if out.ExitStatus != 0 {
+		end["exitCode"], end["error"] = out.ExitStatus, end["status"]
+	}
+	if out.TimedOut {
+		closing["error"] = standin.Object{"code": "deadline_exceeded", "message": "context deadline exceeded"}
+	} else {
+		stream = append(stream, frames(0, event("end", end))...)
+	}
+	standin.Send(w, "application/connect+json", append(stream, frames(2, closing)...))
+}
+
+func (s *service) listDir(w http.ResponseWriter, r *http.Request, box *standin.Box) {
+	var request struct {
+		Path  string
+		Depth int
+	}
+	s.Decode(r, &request)
+	names, err := box.List(r.Context(), request.Path)
+	if err != nil {
+		standin.Reply(w, http.StatusNotFound, standin.Object{"code": "not_found", "message": err.Error()})
+		return
+	}
+	reply := map[string][]standin.Object{}
+	for _, name := range names {
+		reply["entries"] = append(reply["entries"], standin.Object{"name": name, "path": path.Join(request.Path, name), "size": "1"})
+	}
+	standin.Reply(w, http.StatusOK, reply)
+}
+
+func (s *service) upload(w http.ResponseWriter, r *http.Request, box *standin.Box) {
+	file := r.URL.Query().Get("path")
+	if !s.Failed(w, box.Write(r.Context(), file, s.FormFile(r, "file"))) {
+		standin.Reply(w, http.StatusOK, []standin.Object{{"name": path.Base(file), "path": file, "type": "file"}})
+	}
+}

@@ -1,0 +1,97 @@
+package e2b
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/sandclock/sandclock/internal/adapter"
+	"github.com/sandclock/sandclock/internal/httpapi"
+	"github.com/sandclock/sandclock/internal/poll"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+type template struct {
+	resources
+	TemplateID  string   `json:"templateID"`
+	Aliases     []string `json:"aliases"`
+	Names       []string `json:"names"`
+	BuildID     string   `json:"buildID"`
+	BuildStatus string   `json:"buildStatus"`
+	EnvdVersion string   `json:"envdVersion"`
+}
+
+// built reports whether any build has finished. The status is the latest one's.
+func (t template) built() bool { return strings.Trim(t.BuildID, "0-") != "" }
+
+func (p *provider) templateFor(size providers.Size) string {
+	return cmp.Or(p.settings.Sizes[size], p.settings.Template)
+}
+
+func (p *provider) Prepare(ctx context.Context, spec providers.Spec) (providers.Description, error) {
+	if err := adapter.Refuse(spec, abilities); err != nil {
+		return providers.Description{}, err
+	}
+	name := p.templateFor(spec.Size)
+	t, err := p.awaitTemplate(ctx, name)
+	if err != nil {
+		return providers.Description{}, err
+	}
+	d := providers.Description{
+		Image: name, Size: t.size(), Isolation: "Firecracker microVM", Abilities: abilities, APIHost: p.addresses.api.Host,
+	}
+	if t.built() {
+		d.Facts = map[string]string{"template_build": t.BuildID, "envd_version": t.EnvdVersion}
+	}
+	if !spec.Size.IsZero() && d.Size != spec.Size {
+		d.Notes = append(d.Notes, fmt.Sprintf(
+			"the template fixes the size: to be sure of %[1]s, build a template of that size and set sizes: {%[1]s: its-name}", spec.Size))
+	}
+	if p.addresses.fixed.URL == "" && !slices.Contains(sharedDomains, p.addresses.domain) {
+		d.Notes = append(d.Notes, "each sandbox has its own host, so acquiring one includes a DNS look-up and a TLS handshake")
+	}
+	return d, nil
+}
+
+// awaitTemplate waits for a build that is under way. It returns the zero
+// template for another team's, such as base, whose size the API does not tell.
+func (p *provider) awaitTemplate(ctx context.Context, name string) (t template, err error) {
+	err = poll.Until(ctx, func() (bool, error) {
+		t, err = p.ownTemplate(ctx, name)
+		return t.BuildStatus != "building", err
+	})
+	switch {
+	case err != nil:
+		return t, fmt.Errorf("look up template %q: %w", name, err)
+	case t.TemplateID == "":
+		return t, p.checkTemplateExists(ctx, name)
+	case !t.built():
+		return t, fmt.Errorf("template %q has no finished build (its status is %q): build it again", name, t.BuildStatus)
+	}
+	return t, nil
+}
+
+func (p *provider) ownTemplate(ctx context.Context, name string) (found template, err error) {
+	err = adapter.Pages(func(cursor string) (string, error) {
+		var page []template
+		next, err := p.page(ctx, "/v2/templates", url.Values{}, cursor, &page)
+		for _, t := range page {
+			if t.TemplateID == name || slices.Contains(t.Aliases, name) || slices.Contains(t.Names, name) {
+				found, next = t, ""
+			}
+		}
+		return next, err
+	})
+	return found, err
+}
+
+// checkTemplateExists heeds only a 404: another team's public template gives 403.
+func (p *provider) checkTemplateExists(ctx context.Context, name string) error {
+	if httpapi.Gone(p.api.Do(ctx, httpapi.Request{Path: "/templates/aliases/" + url.PathEscape(name)})) {
+		return fmt.Errorf("there is no template %q: build it, or correct template or sizes", name)
+	}
+	return nil
+}
