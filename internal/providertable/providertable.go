@@ -5,6 +5,7 @@ package providertable
 import (
 	"github.com/sandclock/sandclock/pkg/providers"
 	"github.com/sandclock/sandclock/pkg/providers/docker"
+	"github.com/sandclock/sandclock/pkg/providers/e2b"
 	"github.com/sandclock/sandclock/pkg/providers/local"
 )
 
@@ -12,4 +13,5 @@ import (
 var All = []providers.Kind{
 	local.Kind,
 	docker.Kind,
+	e2b.Kind,
 }
