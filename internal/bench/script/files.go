@@ -123,7 +123,8 @@ func (f file) write(ctx context.Context, box providers.Sandbox, target string) e
 	defer cancel()
 	err := box.Write(ctx, target, f.Data)
 	if err == nil && f.Executable {
-		_, err = sandbox.Run(ctx, box, "chmod +x "+shell.Quote(target))
+		// Some sandboxes forbid chmod, which matters only if the file is then run by its name.
+		_, err = sandbox.Run(ctx, box, "chmod +x "+shell.Quote(target)+" || true")
 	}
 	return err
 }
