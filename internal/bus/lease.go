@@ -63,6 +63,19 @@ func (b *Bus) Hold(ctx context.Context, subject string, holder protocol.Holder, 
 	return l, held, nil
 }
 
+// While holds a lease for as long as work runs. Its context ends with ctx, or with the lease.
+func (b *Bus) While(ctx context.Context, subject string, holder protocol.Holder, value func() protocol.Message, work func(context.Context, *Lease) error) error {
+	lease, held, err := b.Hold(ctx, subject, holder, value)
+	if err != nil {
+		return err
+	}
+	defer lease.Release()
+	working, stop := context.WithCancelCause(held)
+	defer stop(nil)
+	defer context.AfterFunc(ctx, func() { stop(context.Cause(ctx)) })()
+	return work(working, lease)
+}
+
 func (l *Lease) write(ctx context.Context, revision uint64) (bool, error) {
 	sent := time.Now()
 	written, err := l.bus.put(ctx, l.at, revision, l.value())

@@ -106,6 +106,14 @@ func (b *Bus) Follow(ctx context.Context, run string, after uint64) <-chan Entry
 	return entries
 }
 
+// Stopped says why the channel of a Follow with ctx has closed.
+func Stopped(ctx context.Context) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return errors.New("the NATS connection is closed")
+}
+
 func (b *Bus) drain(ctx context.Context, consumer jetstream.Consumer, deliver func(Entry)) error {
 	messages, err := consumer.Messages(jetstream.PullMaxMessages(readAhead), jetstream.PullExpiry(4*longestTry),
 		jetstream.PullHeartbeat(max(b.tryLimit()/2, 500*time.Millisecond)))

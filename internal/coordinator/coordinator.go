@@ -59,10 +59,16 @@ func (c *Coordinator) Progress() protocol.Progress {
 
 // Run drives the run to its end. If ctx ends first, it takes back the attempts
 // that no job host has claimed, and the run can be resumed.
-func (c *Coordinator) Run(ctx context.Context) (Outcome, error) {
+func (c *Coordinator) Run(ctx context.Context) (outcome Outcome, err error) {
 	c.started = time.Now()
+	// Job hosts sweep once the lease is gone.
+	defer c.bus.Wake()
+	renewal := func() protocol.Message { return new(c.Progress()) }
 	for {
-		outcome, err := c.runWhileLeased(ctx)
+		err = c.bus.While(ctx, protocol.RunSubject(c.Plan.Run), c.Holder, renewal, func(ctx context.Context, lease *bus.Lease) (err error) {
+			outcome, err = c.runLeased(ctx, lease)
+			return err
+		})
 		if ctx.Err() != nil || !errors.Is(err, bus.ErrLapsed) {
 			return outcome, err
 		}
@@ -70,34 +76,21 @@ func (c *Coordinator) Run(ctx context.Context) (Outcome, error) {
 	}
 }
 
-func (c *Coordinator) runWhileLeased(ctx context.Context) (Outcome, error) {
-	lease, held, err := c.bus.Hold(ctx, protocol.RunSubject(c.Plan.Run), c.Holder, func() protocol.Message {
-		progress := c.Progress()
-		return &progress
-	})
-	if err != nil {
-		return Outcome{}, err
-	}
-	defer c.bus.Wake()
-	defer lease.Release()
-	working, stop := context.WithCancelCause(held)
-	defer stop(nil)
-	defer context.AfterFunc(ctx, func() { stop(context.Cause(ctx)) })()
-
-	if end, err := c.bus.Stored(working, c.Plan.Run); end != nil || err != nil {
+func (c *Coordinator) runLeased(ctx context.Context, lease *bus.Lease) (Outcome, error) {
+	if end, err := c.bus.Stored(ctx, c.Plan.Run); end != nil || err != nil {
 		return Outcome{End: end}, err
 	}
-	d, err := c.resume(working, lease)
+	d, err := c.resume(ctx, lease)
 	if err != nil {
 		return Outcome{}, err
 	}
-	refused, err := d.preflight(working)
+	refused, err := d.preflight(ctx)
 	if err == nil {
-		err = d.drive(working)
+		err = d.drive(ctx)
 	}
 	if err != nil {
-		if ctx.Err() != nil {
-			d.standDown(held)
+		if lease.Valid() {
+			d.standDown(ctx)
 		}
 		return Outcome{}, err
 	}

@@ -75,7 +75,7 @@ func (d *driver) await(ctx context.Context, wake time.Time, ticks <-chan time.Ti
 		return d.tick(ctx)
 	case entry, open := <-d.entries:
 		if !open {
-			return stopped(ctx)
+			return bus.Stopped(ctx)
 		}
 		d.lastNews, d.waiting = time.Now(), ""
 		d.observe(entry, d.lastNews)
@@ -195,7 +195,7 @@ func (d *driver) explainSilence(ctx context.Context, slow []*protocol.Trial) err
 
 // standDown takes back what no job host has claimed, so that nothing starts after an interrupt.
 func (d *driver) standDown(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, standDownLimit)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), standDownLimit)
 	defer cancel()
 	wanted, unwanted := d.scheduler.Running()
 	err := each(append(wanted, unwanted...), func(trial *protocol.Trial) error {

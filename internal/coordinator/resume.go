@@ -45,7 +45,7 @@ func (c *Coordinator) resume(ctx context.Context, lease *bus.Lease) (*driver, er
 	for d.seen < last {
 		entry, open := <-d.entries
 		if !open {
-			return nil, stopped(ctx)
+			return nil, bus.Stopped(ctx)
 		}
 		d.observe(entry, time.Time{})
 	}
@@ -72,14 +72,6 @@ func (d *driver) observe(entry bus.Entry, now time.Time) {
 		d.reports[report.Boot] = report
 	}
 	d.scheduler.Observe(record, now)
-}
-
-// stopped says why the records stopped coming.
-func stopped(ctx context.Context) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return errors.New("the NATS connection is closed")
 }
 
 // preflight waits until every job host that will take part has prepared, so that
@@ -131,7 +123,7 @@ func (d *driver) awaitReports(ctx context.Context) ([]protocol.Announcement, err
 			select {
 			case entry, open := <-d.entries:
 				if !open {
-					return nil, stopped(ctx)
+					return nil, bus.Stopped(ctx)
 				}
 				d.observe(entry, time.Now())
 			case <-ticker.C:

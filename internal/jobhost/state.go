@@ -1,6 +1,7 @@
 package jobhost
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -78,4 +79,16 @@ func (s *State) kept() (results []*protocol.Result, unreadable error) {
 		results = append(results, &result)
 	}
 	return results, unreadable
+}
+
+// MachineName returns this machine's host name, as a name that the bus accepts.
+func MachineName() string {
+	name, _ := os.Hostname()
+	name = strings.Map(func(r rune) rune {
+		if protocol.CheckName(string(r)) != nil {
+			return '-'
+		}
+		return r
+	}, name)
+	return cmp.Or(name[:min(len(name), protocol.MaxNameLength)], "host")
 }

@@ -113,6 +113,11 @@ type Price struct {
 	PerCreate   float64 `json:"per_create,omitempty"`
 }
 
+// Cost prices so many creates, and so many seconds of sandboxes of one size.
+func (p Price) Cost(size providers.Size, creates int, seconds float64) float64 {
+	return (p.PerVCPUHour*size.VCPUs+p.PerGiBHour*size.MemoryGiB)*seconds/3600 + p.PerCreate*float64(creates)
+}
+
 // Method records the constants that a run was measured with.
 type Method struct {
 	PlannedRounds    int   `json:"planned_rounds"`

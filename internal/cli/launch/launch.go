@@ -1,0 +1,130 @@
+// Package launch is what `run` and `coordinator` share around a run: making its
+// plan, showing the worst case, showing progress, and judging how it ended.
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sandclock/sandclock/internal/buildinfo"
+	"github.com/sandclock/sandclock/internal/cli"
+	"github.com/sandclock/sandclock/internal/coordinator/schedule"
+	"github.com/sandclock/sandclock/internal/layout"
+	"github.com/sandclock/sandclock/internal/sandbox"
+	"github.com/sandclock/sandclock/internal/suite"
+	"github.com/sandclock/sandclock/pkg/protocol"
+)
+
+// RunID checks the user's ID, or makes one that sorts by time.
+func RunID(given string) (string, error) {
+	if given == "" {
+		return time.Now().UTC().Format("20060102-150405-") + sandbox.RandomID()[:4], nil
+	}
+	if err := protocol.CheckName(given); err != nil {
+		return "", cli.Usagef("--run-id: %w", err)
+	}
+	return given, nil
+}
+
+// NewPlan plans a suite in the given regions, at widths that the hosts' accounts can hold.
+func NewPlan(s *suite.Suite, run string, regions []string, hosts []protocol.Announcement) (*protocol.Plan, error) {
+	plan, err := s.Plan(regions)
+	if err != nil {
+		return nil, cli.Usage(err)
+	}
+	plan.Run, plan.Nonce, plan.Created, plan.Build = run, sandbox.RandomID(), time.Now().UTC().Truncate(time.Microsecond), buildinfo.Get()
+	plan.Method = protocol.Method{
+		PlannedRounds: schedule.PlannedRounds, CreateLimitMS: sandbox.CreateLimit.Milliseconds(),
+		ReadinessLimitMS: sandbox.ReadinessLimit.Milliseconds(), CallLimitMS: sandbox.CallLimit.Milliseconds(),
+		DestroyLimitMS: sandbox.DestroyLimit.Milliseconds(),
+	}
+	if err := schedule.Fit(&plan, hosts); err != nil {
+		return nil, cli.Usage(err)
+	}
+	if _, err := protocol.Encode(&plan); err != nil {
+		return nil, cli.Usagef("the plan cannot be sent: %w; split the suite into several runs", err)
+	}
+	return &plan, nil
+}
+
+// CheckSame refuses to resume a run with a suite that plans something else.
+func CheckSame(s *suite.Suite, begun *protocol.Plan) error {
+	regions := s.Regions
+	if len(regions) == 0 {
+		for _, lane := range schedule.Lanes(begun) {
+			if !slices.Contains(regions, lane.Region) {
+				regions = append(regions, lane.Region)
+			}
+		}
+	}
+	now, err := s.Plan(regions)
+	if err != nil {
+		return cli.Usage(err)
+	}
+	differs := ""
+	switch {
+	case now.Trials != begun.Trials:
+		differs = fmt.Sprintf("%d trials", begun.Trials)
+	case now.Parallel != begun.Parallel:
+		differs = fmt.Sprintf("parallel %d", begun.Parallel)
+	case now.Budget != begun.Budget:
+		differs = "another budget"
+	case !slices.EqualFunc(now.Units, begun.Units, func(a, b protocol.Unit) bool { return a.UnitKey == b.UnitKey }):
+		differs = "other providers, regions, sizes or benchmarks"
+	default:
+		return nil
+	}
+	return cli.Usagef("run %s was begun with %s: resume it with the same suite and flags, or start a new run", begun.Run, differs)
+}
+
+// Summary says in one line what a plan does.
+func Summary(plan *protocol.Plan) string {
+	what := layout.Count(len(plan.Units), "unit")
+	if len(plan.Units) == 1 {
+		what = plan.Units[0].String()
+	}
+	width := 0
+	for _, u := range plan.Units {
+		width = max(width, u.Width)
+	}
+	return fmt.Sprintf("Run %s: %s; %s, %d at a time", plan.Run, what, layout.Count(plan.Trials, "successful trial"), width)
+}
+
+// Verdict returns the error that gives a finished run its exit status, or nil.
+func Verdict(plan *protocol.Plan, units []protocol.UnitEnd, end *protocol.RunEnd, unswept []protocol.Leftover) error {
+	var faults []string
+	for _, unit := range units {
+		if unit.Reason != "" && unit.Unit < len(plan.Units) {
+			faults = append(faults, fmt.Sprintf("%v stopped at %d of %d successes: %s", plan.Units[unit.Unit], unit.Successes, plan.Trials, unit.Reason))
+		}
+	}
+	if len(faults) == 0 && end.ShortUnits > 0 {
+		faults = append(faults, layout.Count(end.ShortUnits, "unit")+" fell short")
+	}
+	if text := Leftovers(append(slices.Clone(end.Leftovers), unswept...)); text != "" {
+		faults = append(faults, text)
+	}
+	if len(faults) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(faults, "\n"))
+}
+
+// Leftovers lists sandboxes that may still exist, each once, or returns "".
+func Leftovers(leftovers []protocol.Leftover) string {
+	if len(leftovers) == 0 {
+		return ""
+	}
+	lines := []string{"these are not known to be deleted; `sandclock reap` looks for them:"}
+	seen := map[[3]string]bool{}
+	for _, leftover := range leftovers {
+		if key := [3]string{leftover.Provider, leftover.Attempt, leftover.ID}; !seen[key] {
+			seen[key] = true
+			lines = append(lines, "  "+leftover.String())
+		}
+	}
+	return strings.Join(lines, "\n")
+}
