@@ -11,6 +11,7 @@ import (
 	"github.com/sandclock/sandclock/internal/cli/prewarmcmd"
 	"github.com/sandclock/sandclock/internal/cli/reportcmd"
 	"github.com/sandclock/sandclock/internal/cli/resourcescmd"
+	"github.com/sandclock/sandclock/internal/cli/runcmd"
 	"github.com/sandclock/sandclock/internal/cli/summarizecmd"
 )
 
@@ -22,5 +23,6 @@ var commands = []func(*cli.App) *cobra.Command{
 	prewarmcmd.Command,
 	reportcmd.Command,
 	resourcescmd.Command,
+	runcmd.Command,
 	summarizecmd.Command,
 }
