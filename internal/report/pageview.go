@@ -62,7 +62,11 @@ type rowView struct {
 func NewPage(lb leaderboard.Leaderboard) Page {
 	sections := sectionsOf(lb)
 	p := Page{Leaderboard: lb, Banners: provenance(lb), Grids: gridsOf(sections)}
-	p.Title, p.Subtitle = titlesOf(lb)
+	trials := 0
+	for _, unit := range lb.Units {
+		trials += unit.Successes
+	}
+	p.Title, p.Subtitle = Headline(lb), joinKnown(" · ", sourceOf(lb), layout.Count(trials, "successful trial"))
 	for _, warning := range lb.Warnings {
 		p.Banners = append(p.Banners, said{Message: warning, Warning: true})
 	}
@@ -91,24 +95,23 @@ func NewPage(lb leaderboard.Leaderboard) Page {
 	return p
 }
 
-func titlesOf(lb leaderboard.Leaderboard) (title, subtitle string) {
+// Headline says in a few words what a leaderboard compares.
+func Headline(lb leaderboard.Leaderboard) string {
 	var providers, benchmarks, regions []string
-	trials := 0
 	for _, unit := range lb.Units {
 		providers, benchmarks, regions = appendNew(providers, unit.Provider), appendNew(benchmarks, unit.Benchmark), appendNew(regions, unit.Region)
-		trials += unit.Successes
 	}
 	if len(providers) == 0 {
-		return "No results", ""
+		return "No results"
 	}
-	title = someOf(benchmarks) + " on " + layout.Count(len(providers), "sandbox provider")
+	title := someOf(benchmarks) + " on " + layout.Count(len(providers), "sandbox provider")
 	if len(providers) <= maxNamed {
 		title = someOf(benchmarks) + " on " + strings.Join(providers, " vs ")
 	}
 	if len(regions) > 1 {
 		title += " in " + layout.Count(len(regions), "region")
 	}
-	return title, joinKnown(" · ", sourceOf(lb), layout.Count(trials, "successful trial"))
+	return title
 }
 
 func sectionViewOf(s *section) sectionView {

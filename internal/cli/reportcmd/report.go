@@ -3,10 +3,12 @@ package reportcmd
 
 import (
 	"fmt"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sandclock/sandclock/internal/cli"
+	"github.com/sandclock/sandclock/internal/collector/site"
 	"github.com/sandclock/sandclock/internal/leaderboard"
 	"github.com/sandclock/sandclock/internal/plaintext"
 	"github.com/sandclock/sandclock/internal/report"
@@ -20,10 +22,13 @@ func Command(app *cli.App) *cobra.Command {
 		Short: "Print the leaderboard of saved runs",
 		Long: `Print the leaderboard of run folders, or of bare trials.jsonl files.
 
-Several paths are joined, such as runs made in different regions. The paths are
-only read, and no sandbox is made.`,
+Several paths are joined, such as runs made in different regions. With --site
+each run gets its own page instead, and a path may be a folder of run folders.
+The paths are only read, and no sandbox is made.`,
 		Example: `  sandclock report runs/nightly
-  sandclock report runs/us-east runs/eu-west --format markdown`,
+  sandclock report runs/us-east runs/eu-west --format markdown
+  sandclock report runs/nightly --format html > nightly.html
+  sandclock report runs --site public`,
 		Args: func(_ *cobra.Command, paths []string) error {
 			if len(paths) == 0 {
 				return fmt.Errorf("give a run folder or a %s file", runfolder.TrialsFile)
@@ -32,7 +37,12 @@ only read, and no sandbox is made.`,
 		},
 	}
 	flags := report.AddFlags(cmd)
-	cmd.RunE = func(_ *cobra.Command, paths []string) error {
+	dir := cmd.Flags().String("site", "", "write a static website of the runs into this `folder`")
+	cmd.MarkFlagsMutuallyExclusive("site", "format")
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		if cmd.Flags().Changed("site") {
+			return writeSite(app, cmd, paths, *dir, flags.Options())
+		}
 		runs, err := read(app, paths)
 		if err != nil {
 			return cli.Usage(err)
@@ -40,6 +50,25 @@ only read, and no sandbox is made.`,
 		return flags.Print(app, leaderboard.Build(runs, flags.Options()), runs)
 	}
 	return cmd
+}
+
+func writeSite(app *cli.App, cmd *cobra.Command, paths []string, dir string, asked leaderboard.Options) error {
+	if dir == "" {
+		return cli.Usagef("--site needs the name of a folder")
+	}
+	var options *leaderboard.Options
+	if cmd.Flags().Changed("interval") || cmd.Flags().Changed("strict") {
+		options = &asked
+	}
+	export, err := site.NewExport(paths, dir, options, app.Log)
+	if err != nil {
+		return cli.Usage(err)
+	}
+	if err := export.Write(cmd.Context()); err != nil {
+		return err
+	}
+	fmt.Fprintln(app.Stderr, plaintext.Line("Wrote the site. Open "+filepath.Join(dir, "index.html")))
+	return nil
 }
 
 func read(app *cli.App, paths []string) ([]runfolder.Run, error) {

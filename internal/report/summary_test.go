@@ -1,0 +1,121 @@
+package report
+
+import (
+	"bytes"
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/mattn/go-runewidth"
+
+	"github.com/sandclock/sandclock/internal/layout"
+	"github.com/sandclock/sandclock/internal/leaderboard"
+	"github.com/sandclock/sandclock/internal/report/reporttest"
+	"github.com/sandclock/sandclock/internal/runfolder"
+	"github.com/sandclock/sandclock/pkg/protocol"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+type unit = reporttest.Unit
+
+func build(run *reporttest.Run) leaderboard.Leaderboard {
+	return leaderboard.Build([]runfolder.Run{run.Run}, leaderboard.Options{})
+}
+
+func healthy() *reporttest.Run {
+	run := reporttest.New("healthy", 1,
+		unit{Provider: "local", ReadMS: 0.05, OK: 20},
+		unit{Provider: "docker", ReadMS: 30, OK: 21, Failed: 1, Error: "engine answered 500"},
+		unit{Provider: "gvisor", ReadMS: 30, OK: 20})
+	run.Manifest.Plan.Prices = map[string]protocol.Price{"docker": {PerCreate: 0.01}}
+	run.Manifest.Excluded = []protocol.Finding{{Attempt: "u01-020", Reason: "read_ms was 9 times faster than the rest"}}
+	return run
+}
+
+func lostHost() *reporttest.Run {
+	run := reporttest.New("lost-host", 4, unit{Provider: "docker", ReadMS: 30, OK: 20, Lost: 5, Drift: 0.03}, unit{Provider: "e2b", ReadMS: 90, OK: 19})
+	run.Manifest.End.Leftovers = []protocol.Leftover{{Provider: "docker", Attempt: "u00-020", Host: "h1", Reason: "its job host is gone"}}
+	return run
+}
+
+func twoRegions() *reporttest.Run {
+	return reporttest.New("two-regions", 5,
+		unit{Provider: "e2b", Region: "us-east", ReadMS: 20, OK: 20, NetworkMS: 8},
+		unit{Provider: "daytona", Region: "us-east", ReadMS: 45, OK: 20, NetworkMS: 12},
+		unit{Provider: "e2b", Region: "eu-west", ReadMS: 110, OK: 20, NetworkMS: 95})
+}
+
+func rates() *reporttest.Run {
+	run := reporttest.New("rates", 6, unit{Provider: "a", ReadMS: 1, OK: 20}, unit{Provider: "b", ReadMS: 1, OK: 20})
+	for i := range run.Manifest.Plan.Units {
+		run.Manifest.Plan.Units[i].Metrics = []protocol.Metric{{Name: "solved", Headline: true, HigherIsBetter: true}}
+	}
+	for i := range run.Results {
+		run.Results[i].Series = map[string][]float64{"solved": {float64(min(i%(10-i/20*8), 1))}}
+	}
+	return run
+}
+
+func samples() map[string]*reporttest.Run {
+	return map[string]*reporttest.Run{
+		"healthy": healthy(), "lost-host": lostHost(), "two-regions": twoRegions(), "rates": rates(),
+		"tiny":       reporttest.New("tiny", 2, unit{Provider: "local", ReadMS: 0.05, OK: 3}, unit{Provider: "docker", ReadMS: 900, OK: 1}).Unfinished(),
+		"all-failed": reporttest.New("all-failed", 3, unit{Provider: "e2b", Failed: 10, Error: "HTTP 503"}),
+		"empty":      reporttest.New("empty", 7),
+	}
+}
+
+func checkGolden(t *testing.T, name, got string) {
+	t.Helper()
+	path := filepath.Join("testdata", name)
+	if *update {
+		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(string(want), got); diff != "" {
+		t.Errorf("%s differs (-want +got); if that is meant, run go test ./internal/report -update\n%s", name, diff)
+	}
+}
+
+func TestTablesAreAsInTheirGoldenFiles(t *testing.T) {
+	for name, run := range samples() {
+		checkGolden(t, name+".txt", summary(layout.Terminal(100, false), build(run)))
+	}
+	checkGolden(t, "two-regions-narrow.txt", summary(layout.Terminal(56, false), build(twoRegions())))
+	checkGolden(t, "healthy.md", summary(layout.Markdown(), build(healthy())))
+}
+
+func TestCSVIsAsInItsGoldenFile(t *testing.T) {
+	var out bytes.Buffer
+	if err := WriteCSV(&out, build(rates())); err != nil {
+		t.Fatal(err)
+	}
+	checkGolden(t, "rates.csv", out.String())
+}
+
+func TestTableFitsTheTerminalAndKeepsItsMedians(t *testing.T) {
+	run := twoRegions()
+	wide := reporttest.New("wide", 9, unit{Provider: strings.Repeat("沙箱", 30), Region: strings.Repeat("r", 63), ReadMS: 7, OK: 5, Failed: 1, Error: strings.Repeat("e", 999)})
+	lb := leaderboard.Build([]runfolder.Run{run.Run, wide.Run}, leaderboard.Options{})
+	measure := runewidth.Condition{}
+	for columns := 40; columns <= 130; columns += 3 {
+		table := summary(layout.Terminal(columns, false), lb)
+		for line := range strings.Lines(table) {
+			if width := measure.StringWidth(line); width > min(columns, 100) {
+				t.Fatalf("a line is %d wide in %d columns: %s", width, columns, line)
+			}
+		}
+		if median := layout.Duration.Optional(lb.Boards[0].Rows[0].Median); !strings.Contains(table, median) {
+			t.Fatalf("the median %s is missing in %d columns:\n%s", median, columns, table)
+		}
+	}
+}
