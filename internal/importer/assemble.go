@@ -39,6 +39,7 @@ func assemble(sources []*source, options Options) (runfolder.Run, error) {
 	if len(b.Results) == 0 {
 		return runfolder.Run{}, errors.New(strings.Join(append(b.Warnings, "there is no trial to import"), "\n"))
 	}
+	b.Warnings = append(b.Warnings, b.Manifest.Plan.Notices...)
 	return b.Run, nil
 }
 

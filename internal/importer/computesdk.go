@@ -17,7 +17,7 @@ import (
 // summaries are left unread, since newer ones are trimmed.
 type computeFile struct {
 	Version   json.Number
-	Timestamp time.Time
+	Timestamp string
 	Results   []computeResult
 }
 
@@ -55,9 +55,11 @@ func readComputeSDK(s *source, text []byte, _ Options) error {
 	if version, _ := file.Version.Float64(); version >= 2 {
 		return fmt.Errorf("%s has ComputeSDK's format %.20s, and this sandclock knows those before 2: upgrade sandclock", s.path, file.Version)
 	}
-	s.Format, s.Measured = strings.TrimSpace("ComputeSDK "+file.Version.String()), file.Timestamp.UTC()
-	s.method = timedSpan(s.Measured)
-	listed := map[protocol.UnitKey]bool{}
+	s.Format, s.Measured = strings.TrimSpace("ComputeSDK "+file.Version.String()), parseTime(file.Timestamp)
+	if s.method = timedSpan(s.Measured); s.Measured.IsZero() && file.Timestamp != "" {
+		s.note("its timestamp %.40q is not ISO 8601, so its date is unknown", file.Timestamp)
+	}
+	listed, launches, failed := map[protocol.UnitKey]bool{}, 0, 0
 	for i, result := range file.Results {
 		trials, err := result.trials(s.Measured)
 		if err != nil {
@@ -72,8 +74,26 @@ func readComputeSDK(s *source, text []byte, _ Options) error {
 		}
 		listed[trials[0].UnitKey] = true
 		s.trials = append(s.trials, trials...)
+		if wave := trials[0].Series; wave[seriesStarted] != nil {
+			launches += len(wave[seriesStarted])
+			failed += len(wave[seriesStarted]) - len(wave[seriesReady])
+		}
+	}
+	if failed > 0 {
+		s.note("%d of its %d launches failed: each is a 0 in the rate %q, and has no time", failed, launches, seriesStarted)
 	}
 	return nil
+}
+
+// parseTime returns the zero time for what it cannot read. With no zone, UTC is meant.
+func parseTime(text string) time.Time {
+	text = strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1)
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", time.DateOnly} {
+		if t, err := time.Parse(layout, text); err == nil && t.Year() > 1970 && t.Year() < 9999 {
+			return t.UTC()
+		}
+	}
+	return time.Time{}
 }
 
 // timedSpan says what ComputeSDK's time ran to on a date. The files do not.

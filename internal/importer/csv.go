@@ -19,6 +19,8 @@ var (
 	failureWords = []string{"failed", "fail", "failure", "error", "timeout", "lost", "false", "no", "0"}
 	// blankWords are what programs write in a cell that has nothing.
 	blankWords = []string{"", "-", "na", "n/a", "none", "null", "nil"}
+	// summaryWords start the rows that a spreadsheet's user adds below the data.
+	summaryWords = []string{"total", "totals", "subtotal", "grand total", "sum", "average", "avg", "mean", "median"}
 )
 
 // A csvReader gathers rows, in any order, into trials.
@@ -31,7 +33,8 @@ type csvReader struct {
 	parsed  map[[2]string]csvMetric
 	trials  map[trialKey]*trial
 	metrics map[protocol.UnitKey]map[string]bool
-	blanks  int
+
+	values, blanks, summaries int
 }
 
 type trialKey struct {
@@ -64,6 +67,12 @@ func readCSV(s *source, text []byte, options Options) error {
 	if len(c.trials) == 0 {
 		return t.header.Errorf("there are no rows below the header")
 	}
+	if c.blanks > 0 && c.values == 0 {
+		return t.header.Errorf("the column value is empty in every row: check that the numbers are under that name")
+	}
+	if c.summaries > 0 {
+		s.note("rows that are totals or averages, and are left out: %d", c.summaries)
+	}
 	if c.blanks > 0 {
 		s.note("rows with no value, whose trials count as failed: %d", c.blanks)
 	}
@@ -86,6 +95,9 @@ func (c *csvReader) metric(r *row) (metric csvMetric, err error) {
 
 // findCounts tells the metrics that --unit is for from rates, which it leaves alone.
 func (c *csvReader) findCounts(r *row) error {
+	if isSummary(r) || r.cells[colMetric] == "" {
+		return nil
+	}
 	metric, err := c.metric(r)
 	if value, _ := c.notation.read(r.cells[colValue]); metric.scale == 0 && r.cells[colUnit] == "" && value != 0 && value != 1 {
 		c.counts[metric.name] = true
@@ -93,7 +105,15 @@ func (c *csvReader) findCounts(r *row) error {
 	return err
 }
 
+func isSummary(r *row) bool {
+	return isOneOf(r.cells[colProvider], summaryWords) || isOneOf(r.cells[colTrial], summaryWords)
+}
+
 func (c *csvReader) add(r *row) error {
+	if isSummary(r) {
+		c.summaries++
+		return nil
+	}
 	t, err := c.trial(r)
 	if err != nil {
 		return err
@@ -123,6 +143,7 @@ func (c *csvReader) add(r *row) error {
 		return nil
 	}
 	value, err := c.value(r.cells[colValue], metric)
+	c.values++
 	t.Series[metric.name] = append(t.Series[metric.name], value)
 	return err
 }
@@ -190,6 +211,10 @@ func keyOf(r *row) (key trialKey, err error) {
 		return text
 	}
 	key.Provider, key.trial = name(colProvider, true), name(colTrial, true)
+	if isOneOf(key.trial, blankWords) || key.trial == "nan" {
+		// Rows like this would all be taken for one trial.
+		err = cmp.Or(err, fmt.Errorf("the trial is %q: give the row its trial's number or name", key.trial))
+	}
 	key.Benchmark, key.Variant = cmp.Or(name(colBenchmark, false), csvBenchmark), name(colVariant, false)
 	if key.Region, key.Size = name(colRegion, false), name(colSize, false); key.Size != "" {
 		if size, err := providers.ParseSize(key.Size); err == nil {

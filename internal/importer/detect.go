@@ -44,7 +44,7 @@ func detect(path string, text []byte) (reader, error) {
 }
 
 func afterComments(text []byte) []byte {
-	for text = bytes.TrimSpace(text); bytes.HasPrefix(text, []byte{'#'}); text = bytes.TrimSpace(text) {
+	for text = bytes.TrimSpace(text); bytes.HasPrefix(text, []byte("#")) || bytes.HasPrefix(text, []byte("//")); text = bytes.TrimSpace(text) {
 		_, text, _ = bytes.Cut(text, []byte{'\n'})
 	}
 	return text

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/sandclock/sandclock/internal/plaintext"
 	"github.com/sandclock/sandclock/internal/runfolder"
 	"github.com/sandclock/sandclock/internal/textfile"
@@ -140,7 +142,7 @@ func (t *trial) fail(cause string) {
 
 // cleanName gives every spelling of a name one form, and otherwise leaves it as text.
 func cleanName(what, name string) (string, error) {
-	name = strings.ToLower(strings.TrimSpace(name))
+	name = strings.ToLower(strings.TrimSpace(norm.NFKC.String(name)))
 	if name == "" {
 		return "", fmt.Errorf("the %s is missing: add it", what)
 	}

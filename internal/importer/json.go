@@ -30,9 +30,7 @@ func decodeJSON(path string, text []byte, into any) error {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		offset, err = syntax.Offset, fmt.Errorf("not valid JSON (%w): check that the file is whole, and holds one result", err)
 	} else if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		offset, err = mismatch.Offset, fmt.Errorf("%s cannot be this %.40s: mend it", strings.ToLower(mismatch.Field), mismatch.Value)
-	} else if err != nil && c.whole {
-		return fmt.Errorf("%s: %.300w", path, err)
+		offset, err = mismatch.Offset, fmt.Errorf("%s has the wrong type of value (%.40s): mend it; numbers take no quotes", strings.ToLower(mismatch.Field), mismatch.Value)
 	}
 	if err != nil {
 		return fmt.Errorf("%s:%d: %w", path, 1+bytes.Count(text[:max(min(offset, int64(len(text)))-1, 0)], []byte{'\n'}), err)
@@ -43,7 +41,6 @@ func decodeJSON(path string, text []byte, into any) error {
 type checker struct {
 	*json.Decoder
 	tokens int
-	whole  bool
 }
 
 func (c *checker) value(depth int) error {
@@ -68,7 +65,6 @@ func (c *checker) value(depth int) error {
 		}
 	}
 	_, err = c.Token()
-	c.whole = depth == 0
 	return err
 }
 

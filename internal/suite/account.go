@@ -28,7 +28,7 @@ func identity(settings providers.Settings) string {
 	}
 	var parts []string
 	for _, field := range fields {
-		if field.Key == address || strings.HasSuffix(field.Key, "_env") {
+		if slices.Contains([]string{address, "domain", "team_id"}, field.Key) || strings.HasSuffix(field.Key, "_env") {
 			parts = append(parts, strings.TrimRight(settingText(settings, field), "/"))
 		}
 	}
