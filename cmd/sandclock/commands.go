@@ -7,6 +7,7 @@ import (
 	"github.com/sandclock/sandclock/internal/cli/agentcmd"
 	"github.com/sandclock/sandclock/internal/cli/comparecmd"
 	"github.com/sandclock/sandclock/internal/cli/importcmd"
+	"github.com/sandclock/sandclock/internal/cli/initcmd"
 	"github.com/sandclock/sandclock/internal/cli/lifecyclecmd"
 	"github.com/sandclock/sandclock/internal/cli/prewarmcmd"
 	"github.com/sandclock/sandclock/internal/cli/reportcmd"
@@ -19,6 +20,7 @@ var commands = []func(*cli.App) *cobra.Command{
 	agentcmd.Command,
 	comparecmd.Command,
 	importcmd.Command,
+	initcmd.Command,
 	lifecyclecmd.Command,
 	prewarmcmd.Command,
 	reportcmd.Command,
