@@ -99,18 +99,25 @@ func (s *session) make(ctx context.Context, c check) Result {
 	if reason, ok := errors.AsType[skip](err); ok {
 		return Result{Check: c.name, Skipped: string(reason)}
 	}
+	if errors.Is(err, sandbox.ErrBudgetSpent) {
+		return Result{Check: c.name, Skipped: sandbox.ErrBudgetSpent.Error()}
+	}
 	return Result{Check: c.name, Err: err}
 }
 
 func (s *session) create(ctx context.Context) (err error) {
-	s.box, err = acquire(ctx, s.manager)
+	s.box, err = s.acquire(ctx, s.manager)
 	s.unmade = err != nil
 	return err
 }
 
-func acquire(ctx context.Context, manager *sandbox.Manager) (*sandbox.Box, error) {
+func (s *session) acquire(ctx context.Context, manager *sandbox.Manager) (*sandbox.Box, error) {
 	if _, err := manager.Provider.Prepare(ctx, manager.Spec); err != nil {
 		return nil, fmt.Errorf("prepare: %w", err)
+	}
+	// The first manager keeps the pace for both.
+	if err := s.manager.Pace(ctx); err != nil {
+		return nil, err
 	}
 	box, _, err := manager.Acquire(ctx)
 	return box, err

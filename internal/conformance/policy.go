@@ -27,7 +27,7 @@ func (s *session) networkOff(ctx context.Context) error {
 	case s.manager.Spec.Network != providers.NetworkOff:
 		return skip("not declared")
 	case !s.abilities.OnHost:
-		return skip("only a sandbox on this machine can be judged")
+		return skip("cannot be judged from this machine")
 	}
 	// A container with a network has a loopback of its own, so routes count too.
 	routes, err := exec(ctx, s.box, "tail -n +2 /proc/net/route 2>/dev/null")
@@ -56,7 +56,7 @@ func (s *session) cannotConnect(ctx context.Context) error {
 	case err != nil:
 		return err
 	case !strings.HasPrefix(string(out.Stdout), "tried"):
-		return skip("the image has no bash, nc or python3 to try with")
+		return skip("the image has no bash, nc or python3")
 	case out.ExitStatus == 0:
 		return errors.New("the sandbox connected to a listener on this machine")
 	}
@@ -72,7 +72,7 @@ func (s *session) confinement(ctx context.Context) error {
 	config.Spec.WritableDir = "task"
 	manager := sandbox.NewManager(config)
 	defer func() { s.leftovers = append(s.leftovers, manager.Close(ctx)...) }()
-	box, err := acquire(ctx, manager)
+	box, err := s.acquire(ctx, manager)
 	if err != nil {
 		return err
 	}

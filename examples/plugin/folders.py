@@ -1,0 +1,208 @@
+#!/usr/bin/env python3
+"""A sandclock plugin with no dependencies. docs/plugins.md is the protocol.
+
+IT ISOLATES NOTHING. A "sandbox" here is a temporary folder, and its commands run
+as you, with your files and your network. Use it to learn the protocol and as the
+start of your own plugin, and never for code that you do not trust.
+
+To measure a real service, keep serve() and rewrite the class with its SDK.
+"""
+
+import base64
+import contextlib
+import datetime
+import json
+import os
+import selectors
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+MAX_OUTPUT = 1 << 20
+PREFIX = "sandclock-folder-"
+
+
+class Folders:
+    """Has one method for each of the protocol's. Calls come from many threads."""
+
+    def __init__(self):
+        self.running = {}  # sandbox ID -> its lifetime timer, and the process groups of its commands
+
+    def hello(self, params):
+        return {"protocol": 1}
+
+    def ping(self, params):
+        base64.b64decode(params["data"])  # The work that a file call would add.
+        return {}
+
+    def prepare(self, params):
+        # Claim only what is enforced: no size, no network off, no confinement.
+        return {
+            "isolation": "none",
+            "abilities": {"native_list": True, "network_on": True, "on_host": True, "paid": False},
+            "notes": ["no isolation: commands run on the job host, as its user"],
+        }
+
+    def create(self, params):
+        sandbox = PREFIX + uuid.uuid4().hex
+        home = folder(sandbox)
+        home.mkdir(mode=0o700)
+        (home / "workspace").mkdir()
+        # The record is on disk, so that any later process can find and delete the sandbox.
+        record = dict(params, created=datetime.datetime.now(datetime.timezone.utc).isoformat())
+        (home / "new").write_text(json.dumps(record))
+        (home / "new").rename(home / "record")
+        # A real service keeps the lifetime itself. This timer lasts only as long as the plugin.
+        timer = threading.Timer(params["lifetime_s"], self.destroy, [{"sandbox": sandbox}])
+        timer.daemon = True
+        self.running[sandbox] = (timer, set())
+        timer.start()
+        return {"sandbox": sandbox, "workspace": str(home / "workspace")}
+
+    def exec(self, params):
+        home = folder(params["sandbox"])
+        env = {"PATH": os.defpath, "HOME": str(home / "workspace"), **read_record(home)["env"]}
+        _, groups = self.running[params["sandbox"]]
+        with subprocess.Popen(
+            ["/bin/sh", "-c", params["script"]], cwd=home / "workspace", env=env, start_new_session=True,
+            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+        ) as process:
+            groups.add(process.pid)
+            result = collect(process, params["timeout_ms"] / 1000 or float("inf"))
+        if not signal_group(process.pid, 0):
+            groups.discard(process.pid)
+        return result
+
+    def list(self, params):
+        return {"names": os.listdir(params["path"])}
+
+    def write(self, params):
+        Path(params["path"]).write_bytes(base64.b64decode(params["data"]))
+        return {}
+
+    def read(self, params):
+        return {"data": encode(Path(params["path"]).read_bytes())}
+
+    def close(self, params):
+        return {}  # There is no connection to free.
+
+    def destroy(self, params):
+        self.stop(params["sandbox"])
+        shutil.rmtree(folder(params["sandbox"]))
+        return {}
+
+    def exists(self, params):
+        return {"exists": folder(params["sandbox"]).exists()}
+
+    def find(self, params):
+        found = []
+        for home in Path(tempfile.gettempdir()).glob(PREFIX + "*"):
+            with contextlib.suppress(OSError):  # Just deleted, or another user's.
+                record = read_record(home)
+                if params["labels"].items() <= record["labels"].items():
+                    found.append({"sandbox": home.name, "labels": record["labels"], "created": record["created"]})
+        return {"sandboxes": found}
+
+    def stop(self, sandbox):
+        timer, groups = self.running.pop(sandbox, (None, ()))
+        if timer:
+            timer.cancel()
+        for group in tuple(groups):
+            signal_group(group, signal.SIGKILL)
+
+    def stop_all(self):
+        for sandbox in tuple(self.running):
+            self.stop(sandbox)
+
+
+def folder(sandbox):
+    if not sandbox.startswith(PREFIX) or "/" in sandbox:
+        raise ValueError(f"{sandbox!r} is not one of this plugin's sandboxes")
+    return Path(tempfile.gettempdir(), sandbox)
+
+
+def read_record(home):
+    return json.loads((home / "record").read_text())
+
+
+def encode(data):
+    return base64.b64encode(data).decode()
+
+
+def signal_group(group, number):
+    try:
+        os.killpg(group, number)
+    except OSError:
+        return False
+    return True
+
+
+def collect(process, timeout):
+    """Waits for a command, and keeps the start of each of its streams."""
+    kept = {process.stdout: bytearray(), process.stderr: bytearray()}
+    deadline, timed_out, truncated = time.monotonic() + timeout, False, False
+    with selectors.DefaultSelector() as streams:
+        for stream in kept:
+            streams.register(stream, selectors.EVENT_READ)
+        while streams.get_map() or process.poll() is None:
+            ended = process.poll() is not None
+            if not ended and time.monotonic() > deadline:
+                timed_out = True
+                signal_group(process.pid, signal.SIGKILL)
+            for key, _ in streams.select(0 if ended else 0.05 if streams.get_map() else 0.001):
+                chunk = os.read(key.fd, MAX_OUTPUT)
+                room = MAX_OUTPUT - len(kept[key.fileobj])
+                kept[key.fileobj] += chunk[:room]
+                truncated |= len(chunk) > room
+                if not chunk:
+                    streams.unregister(key.fileobj)
+            if ended:  # A process in the background may hold the streams for ever.
+                break
+    status = process.wait()
+    return {
+        "exit_status": status if status >= 0 else 128 - status,
+        "stdout": encode(kept[process.stdout]),
+        "stderr": encode(kept[process.stderr]),
+        "timed_out": timed_out,
+        "truncated": truncated,
+    }
+
+
+METHODS = {"hello", "ping", "prepare", "create", "exec", "list", "write", "read", "close", "destroy", "exists", "find"}
+
+
+def serve(plugin):
+    """Answers requests, each in a thread, until standard input closes."""
+    replies, writing = sys.stdout, threading.Lock()
+    sys.stdout = sys.stderr  # So that a stray print() cannot break the protocol.
+
+    def answer(request):
+        try:
+            if request["method"] not in METHODS:
+                raise NotImplementedError(request["method"])
+            reply = {"result": getattr(plugin, request["method"])(request["params"])}
+        except FileNotFoundError as error:
+            reply = {"error": {"code": "not_found", "message": str(error)}}
+        except Exception as error:
+            reply = {"error": {"message": f"{type(error).__name__}: {error}"}}
+        line = json.dumps({"id": request["id"], **reply})
+        with writing:
+            print(line, file=replies, flush=True)
+
+    # Threads are made as they are needed. A call that waited for one would be timed as slow.
+    pool = ThreadPoolExecutor(max_workers=100_000)
+    for line in sys.stdin.buffer:
+        pool.submit(answer, json.loads(line))
+
+
+if __name__ == "__main__":
+    folders = Folders()
+    serve(folders)
+    folders.stop_all()

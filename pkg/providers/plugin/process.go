@@ -1,0 +1,262 @@
+package plugin
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/sandclock/sandclock/internal/plaintext"
+	"github.com/sandclock/sandclock/internal/redact"
+)
+
+const (
+	// defaultPatience is how long a plugin has to answer a ping, or to exit when asked.
+	defaultPatience = 10 * time.Second
+	// drainLimit is how long its pipes are read after it has exited, since a child may hold them.
+	drainLimit   = time.Second
+	excerptBytes = 120
+)
+
+// A program is how to start a plugin.
+type program struct {
+	command  string
+	env      []string
+	secrets  redact.Secrets
+	patience time.Duration
+}
+
+// A process is one run of a program, with calls in flight.
+type process struct {
+	program
+	stdin    *os.File
+	stderr   tail
+	requests chan []byte
+	// kill ends the process. The first cause is the one that is reported.
+	kill    context.CancelCauseFunc
+	probing atomic.Bool
+
+	mu      sync.Mutex
+	lastID  int64
+	waiting map[int64]chan reply
+
+	// ended is closed once the process is gone and err says why.
+	ended chan struct{}
+	err   error
+}
+
+func (g program) start() (*process, error) {
+	stdinReader, stdin, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer stdinReader.Close()
+	stdout, stdoutWriter, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, stdin.Close())
+	}
+	defer stdoutWriter.Close()
+
+	alive, kill := context.WithCancelCause(context.Background())
+	p := &process{program: g, stdin: stdin, requests: make(chan []byte), kill: kill, waiting: map[int64]chan reply{}, ended: make(chan struct{})}
+	cmd := exec.CommandContext(alive, "/bin/sh", "-c", g.command)
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = g.env, stdinReader, stdoutWriter, &p.stderr, drainLimit
+	// In a group of its own it outlasts Ctrl-C, and so can delete its sandboxes.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	if err := cmd.Start(); err != nil {
+		kill(err)
+		return nil, errors.Join(err, stdin.Close(), stdout.Close())
+	}
+	go p.send()
+	go p.supervise(alive, cmd, stdout)
+	return p, nil
+}
+
+func (p *process) supervise(alive context.Context, cmd *exec.Cmd, stdout *os.File) {
+	var reading sync.WaitGroup
+	reading.Go(func() { p.receive(stdout) })
+	_ = cmd.Wait()   // The state says how it went.
+	_ = cmd.Cancel() // Whatever it left in its group goes too.
+	_ = stdout.SetReadDeadline(time.Now().Add(drainLimit))
+	reading.Wait()
+	p.kill(fmt.Errorf("the plugin ended (%v)", cmd.ProcessState))
+	p.err = context.Cause(alive)
+	if said := p.stderr.last(p.secrets); said != "" {
+		p.err = fmt.Errorf("%w; its standard error ends: %s", p.err, said)
+	}
+	stdout.Close()
+	p.stdin.Close()
+	close(p.ended)
+}
+
+// send writes from a goroutine of its own, so that a plugin which has stopped reading blocks no caller.
+func (p *process) send() {
+	for {
+		select {
+		case line := <-p.requests:
+			// A plugin that cannot be written to has ended, or will fail its ping.
+			_, _ = p.stdin.Write(line)
+		case <-p.ended:
+			return
+		}
+	}
+}
+
+// receive hands each reply to its call. One bad line ends the process, since some
+// call would otherwise wait for ever for the reply that it should have been.
+func (p *process) receive(stdout io.Reader) {
+	lines := bufio.NewScanner(stdout)
+	lines.Buffer(make([]byte, 64<<10), maxLineBytes)
+	lines.Split(wholeLines)
+	for lines.Scan() {
+		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF")))
+		if len(line) == 0 {
+			continue
+		}
+		r, err := parseReply(line)
+		if err == nil {
+			err = p.deliver(r)
+		}
+		if err != nil {
+			p.kill(fmt.Errorf("the plugin printed a line that %w: %s", err, plaintext.Clip(p.secrets.Text(string(line)), excerptBytes)))
+			return
+		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		p.kill(fmt.Errorf("the plugin printed a line of more than %d MiB", maxLineBytes>>20))
+	}
+}
+
+// wholeLines drops a line that the plugin's end cut short, which is not the cause of that end.
+func wholeLines(data []byte, _ bool) (advance int, line []byte, err error) {
+	return bufio.ScanLines(data, false)
+}
+
+func (p *process) deliver(r reply) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if r.ID > p.lastID {
+		return errors.New("answers no request")
+	}
+	// The reply to a call that was given up is dropped.
+	if caller := p.waiting[r.ID]; caller != nil {
+		delete(p.waiting, r.ID)
+		caller <- r
+	}
+	return nil
+}
+
+func (p *process) expect() (id int64, answer chan reply) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lastID++
+	p.waiting[p.lastID] = make(chan reply, 1)
+	return p.lastID, p.waiting[p.lastID]
+}
+
+func (p *process) forget(id int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.waiting, id)
+}
+
+func (p *process) call(ctx context.Context, method string, params any, into result) error {
+	r, err := p.exchange(ctx, method, params)
+	switch {
+	case err != nil:
+		if ctx.Err() != nil && p.probing.CompareAndSwap(false, true) {
+			go p.probe()
+		}
+	case r.Error != nil:
+		err = r.Error.err(p.secrets)
+	default:
+		err = decodeResult(r.Result, into)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", method, err)
+	}
+	return nil
+}
+
+func (p *process) exchange(ctx context.Context, method string, params any) (reply, error) {
+	if ctx.Err() != nil {
+		return reply{}, context.Cause(ctx)
+	}
+	id, answer := p.expect()
+	defer p.forget(id)
+	line, err := json.Marshal(request{ID: id, Method: method, Params: params})
+	if err != nil {
+		return reply{}, err
+	}
+	line = append(line, '\n')
+	for requests := p.requests; ; {
+		select {
+		case requests <- line:
+			requests = nil
+		case r := <-answer:
+			return r, nil
+		case <-ctx.Done():
+			return reply{}, context.Cause(ctx)
+		case <-p.ended:
+			if len(answer) > 0 {
+				return <-answer, nil
+			}
+			return reply{}, p.err
+		}
+	}
+}
+
+// probe tells a hung plugin from one slow call, after a call was given up.
+func (p *process) probe() {
+	defer p.probing.Store(false)
+	ctx, cancel := context.WithTimeout(context.Background(), p.patience)
+	defer cancel()
+	if _, err := p.exchange(ctx, "ping", dataParams{Data: []byte{}}); err != nil && ctx.Err() != nil {
+		p.kill(fmt.Errorf("the plugin was killed after it left a ping unanswered for %v", p.patience))
+	}
+}
+
+func (p *process) hasEnded() bool {
+	select {
+	case <-p.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+// stop asks the plugin to exit, and returns once it has.
+func (p *process) stop() {
+	p.stdin.Close()
+	defer time.AfterFunc(p.patience, func() { p.kill(errClosed) }).Stop()
+	<-p.ended
+}
+
+// A tail keeps the end of standard error. It is read only after the last write.
+type tail struct{ kept []byte }
+
+func (t *tail) Write(p []byte) (int, error) {
+	// Far more than is shown, so that a key at the edge of what is shown is whole.
+	const keep = 32 << 10
+	if t.kept = append(t.kept, p...); len(t.kept) > 2*keep {
+		t.kept = append(t.kept[:0], t.kept[len(t.kept)-keep:]...)
+	}
+	return len(p), nil
+}
+
+func (t *tail) last(secrets redact.Secrets) string {
+	const shown = 400
+	text := strings.Join(strings.Fields(secrets.Text(string(t.kept))), " ")
+	return strings.ToValidUTF8(text[max(len(text)-shown, 0):], "")
+}
