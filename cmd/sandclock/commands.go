@@ -6,10 +6,12 @@ import (
 	"github.com/sandclock/sandclock/internal/cli"
 	"github.com/sandclock/sandclock/internal/cli/agentcmd"
 	"github.com/sandclock/sandclock/internal/cli/comparecmd"
+	"github.com/sandclock/sandclock/internal/cli/doctorcmd"
 	"github.com/sandclock/sandclock/internal/cli/importcmd"
 	"github.com/sandclock/sandclock/internal/cli/initcmd"
 	"github.com/sandclock/sandclock/internal/cli/lifecyclecmd"
 	"github.com/sandclock/sandclock/internal/cli/prewarmcmd"
+	"github.com/sandclock/sandclock/internal/cli/providerscmd"
 	"github.com/sandclock/sandclock/internal/cli/reportcmd"
 	"github.com/sandclock/sandclock/internal/cli/resourcescmd"
 	"github.com/sandclock/sandclock/internal/cli/runcmd"
@@ -19,10 +21,12 @@ import (
 var commands = []func(*cli.App) *cobra.Command{
 	agentcmd.Command,
 	comparecmd.Command,
+	doctorcmd.Command,
 	importcmd.Command,
 	initcmd.Command,
 	lifecyclecmd.Command,
 	prewarmcmd.Command,
+	providerscmd.Command,
 	reportcmd.Command,
 	resourcescmd.Command,
 	runcmd.Command,

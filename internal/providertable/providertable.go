@@ -7,6 +7,7 @@ import (
 	"github.com/sandclock/sandclock/pkg/providers/docker"
 	"github.com/sandclock/sandclock/pkg/providers/e2b"
 	"github.com/sandclock/sandclock/pkg/providers/local"
+	"github.com/sandclock/sandclock/pkg/providers/plugin"
 )
 
 // All has one line for each adapter.
@@ -14,4 +15,5 @@ var All = []providers.Kind{
 	local.Kind,
 	docker.Kind,
 	e2b.Kind,
+	plugin.Kind,
 }
