@@ -41,7 +41,7 @@ const auto = "auto"
 
 // Settings are the provider's keys in a suite file.
 type Settings struct {
-	Isolation string `json:"isolation" enum:"auto,namespaces,landlock,seatbelt" doc:"auto takes the strongest level that works; namespaces or landlock (Linux) or seatbelt (macOS) insists on one"`
+	Isolation string `json:"isolation" enum:"auto,namespaces,landlock,seatbelt" doc:"The level of isolation to insist on: namespaces or landlock on Linux, seatbelt on macOS. With auto, the strongest that works."`
 }
 
 // Open checks the settings. The level of isolation is tried by Prepare.
@@ -52,20 +52,20 @@ func (s *Settings) Open(providers.Host) (providers.Provider, error) {
 	} else if level != auto {
 		return nil, fmt.Errorf("isolation %q is not one that this system has: use %s or %s", s.Isolation, auto, strings.Join(levels, " or "))
 	}
-	return &provider{candidates: candidates, landlockABI: guest.LandlockABI(), temp: tempFolder(), own: map[string]*process{}}, nil
+	return &provider{candidates: candidates, landlockABI: guest.LandlockABI(), temp: resolved(os.TempDir()), own: map[string]*process{}}, nil
 }
 
-// tempFolder is absolute and has no links, because Seatbelt matches only such paths.
-func tempFolder() string {
-	temp, err := filepath.Abs(os.TempDir())
+// resolved returns dir as an absolute path with no links, the only kind that Seatbelt matches.
+func resolved(dir string) string {
+	path, err := filepath.Abs(dir)
 	if err == nil {
-		temp, err = filepath.EvalSymlinks(temp)
+		path, err = filepath.EvalSymlinks(path)
 	}
 	if err != nil {
-		// Only some levels need it, and they report what is wrong with it.
-		return os.TempDir()
+		// Only some levels need the folder, and they report what is wrong with it.
+		return dir
 	}
-	return temp
+	return path
 }
 
 type provider struct {
@@ -158,8 +158,11 @@ func (p *provider) try(ctx context.Context, level string) error {
 	return errors.Join(err, p.Destroy(context.WithoutCancel(ctx), box.ID()))
 }
 
-// maxVariables keeps the environment within one message to the guest.
-const maxVariables = 1000
+// Limits on the environment, which keep it within what the kernel passes to a program.
+const (
+	maxVariables        = 1000
+	maxEnvironmentBytes = maxArgumentBytes
+)
 
 func checkSpec(spec providers.Spec, level string) error {
 	switch dir := spec.WritableDir; {
@@ -172,10 +175,14 @@ func checkSpec(spec providers.Spec, level string) error {
 	case len(spec.Env) > maxVariables:
 		return fmt.Errorf("%d environment variables are too many: use at most %d", len(spec.Env), maxVariables)
 	}
+	total := 0
 	for _, name := range slices.Sorted(maps.Keys(spec.Env)) {
-		value := spec.Env[name]
-		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") || len(name)+1+len(value) > maxArgumentBytes {
-			return fmt.Errorf("environment variable %.80q needs a name without =, no NUL, and at most %d bytes", name, maxArgumentBytes)
+		variable := name + "=" + spec.Env[name]
+		if name == "" || strings.Contains(name, "=") || strings.Contains(variable, "\x00") {
+			return fmt.Errorf("environment variable %.80q needs a name without =, and no NUL", name)
+		}
+		if total += len(variable); total > maxEnvironmentBytes {
+			return fmt.Errorf("the environment has more than %d bytes: put large values in files", maxEnvironmentBytes)
 		}
 	}
 	return nil

@@ -112,6 +112,8 @@ const endingGrace = 10 * time.Second
 
 // stop returns once the guest has exited.
 func (g *process) stop(ctx context.Context) error {
+	// A guest that is still starting misses the signal, and one that is stuck misses the closing.
+	g.requests.Close()
 	// Either signal fails only if the guest has already exited.
 	_ = g.Signal(syscall.SIGTERM)
 	defer time.AfterFunc(endingGrace, func() { _ = g.Kill() }).Stop()

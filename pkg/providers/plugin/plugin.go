@@ -31,9 +31,9 @@ var Kind = providers.Kind{
 
 // Settings are the provider's keys in a suite file.
 type Settings struct {
-	Command string            `json:"command" doc:"the shell command that starts the plugin, from the working folder" private:"true"`
-	KeysEnv []string          `json:"keys_env" doc:"the environment variables that hold its keys: each must be set, is passed on, and is kept out of all output"`
-	Options map[string]string `json:"options" doc:"text that is handed to the plugin, and published with the results"`
+	Command string            `json:"command" doc:"The shell command that starts the plugin, from the working folder." private:"true"`
+	KeysEnv []string          `json:"keys_env" doc:"The environment variables that hold its keys. Each must be set, is passed on, and is kept out of all output."`
+	Options map[string]string `json:"options" doc:"Names and values that are handed to the plugin, and published with the results."`
 }
 
 // passedOn is all that a plugin gets of the job host's environment besides its

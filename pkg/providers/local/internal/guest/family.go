@@ -13,8 +13,7 @@ import (
 type family struct {
 	mu      sync.Mutex
 	running map[int]child
-	// groups are the process groups of commands, while they have members.
-	groups map[int]bool
+	strays  strays
 }
 
 type child struct {
@@ -22,7 +21,7 @@ type child struct {
 	status chan int
 }
 
-func newFamily() *family { return &family{running: map[int]child{}, groups: map[int]bool{}} }
+func newFamily() *family { return &family{running: map[int]child{}} }
 
 func (f *family) start(argv []string, attr *syscall.ProcAttr) (child, error) {
 	f.mu.Lock()
@@ -31,7 +30,8 @@ func (f *family) start(argv []string, attr *syscall.ProcAttr) (child, error) {
 	if err != nil {
 		return child{}, step("start "+argv[0], err)
 	}
-	f.running[pid], f.groups[pid] = child{pid: pid, status: make(chan int, 1)}, true
+	f.running[pid] = child{pid: pid, status: make(chan int, 1)}
+	f.strays.watch(pid)
 	return f.running[pid], nil
 }
 
@@ -71,20 +71,11 @@ func (f *family) reapLocked() bool {
 			continue
 		}
 		if pid <= 0 {
-			f.forgetEmptyGroups()
 			return err == nil
 		}
 		if c, ok := f.running[pid]; ok {
 			delete(f.running, pid)
 			c.status <- exitStatus(status)
-		}
-	}
-}
-
-func (f *family) forgetEmptyGroups() {
-	for group := range f.groups {
-		if syscall.Kill(-group, 0) != nil {
-			delete(f.groups, group)
 		}
 	}
 }
@@ -105,12 +96,8 @@ func (f *family) killAll() {
 
 // killAllLocked returns once the kernel says that no child is left.
 func (f *family) killAllLocked() {
-	for left := f.reapLocked(); left || len(f.groups) > 0; left = f.reapLocked() {
-		for group := range f.groups {
-			_ = syscall.Kill(-group, syscall.SIGKILL)
-			delete(f.groups, group)
-		}
-		killStrays()
+	for f.reapLocked() || f.strays.elsewhere() {
+		f.strays.kill()
 		time.Sleep(100 * time.Microsecond)
 	}
 }

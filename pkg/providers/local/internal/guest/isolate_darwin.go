@@ -6,12 +6,8 @@ import (
 	"strconv"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/sandclock/sandclock/pkg/providers/local/internal/wire"
 )
-
-const everyChild = 0
 
 // profile is Seatbelt's. Paths come as parameters, so that none needs quoting.
 const profile = `(version 1)
@@ -64,17 +60,4 @@ func closeInheritedOnExec() error {
 		}
 	}
 	return err
-}
-
-// killStrays can do nothing: macOS gives orphans to launchd. That is why this
-// level does not claim confinement.
-func killStrays() {}
-
-// Parent returns the ID of a process's parent, or 0.
-func Parent(pid int) int {
-	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
-	if err != nil {
-		return 0
-	}
-	return int(info.Eproc.Ppid)
 }

@@ -1,19 +1,13 @@
 package guest
 
 import (
-	"bytes"
 	"errors"
 	"math"
-	"os"
-	"strconv"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/sandclock/sandclock/pkg/providers/local/internal/wire"
 )
-
-const everyChild = unix.WALL
 
 // systemPaths are what a sandbox may read, where they exist. Most of /etc is left
 // out, because a job host's keys may be kept there.
@@ -78,10 +72,6 @@ func writablePaths(config wire.Config, workspace string, others ...string) []str
 // restriction returns a function that takes from its thread, for good, every
 // capability and whatever Landlock and the system call filter forbid.
 func restriction(config wire.Config, readable, writable []string) (func() error, error) {
-	filter, err := compile(systemCallRules(config))
-	if err != nil {
-		return nil, err
-	}
 	enterLandlock, err := landlockRules(config, readable, writable)
 	if err != nil {
 		return nil, err
@@ -98,40 +88,10 @@ func restriction(config wire.Config, readable, writable []string) (func() error,
 		if err := enterLandlock(); err != nil {
 			return err
 		}
-		return install(filter)
+		return install(systemCallRules(config, uint32(unix.Gettid())))
 	}, nil
 }
 
 func closeInheritedOnExec() error {
 	return unix.CloseRange(uint(execPipe), math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
-}
-
-// killStrays kills the processes that have left their command's group.
-func killStrays() {
-	self := os.Getpid()
-	if self == 1 {
-		// From the first process of a PID namespace, this reaches that namespace alone.
-		_ = syscall.Kill(-1, syscall.SIGKILL)
-		return
-	}
-	// Each child's children become the guest's, and go in the next pass.
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil && Parent(pid) == self {
-			_ = syscall.Kill(-pid, syscall.SIGKILL)
-			_ = syscall.Kill(pid, syscall.SIGKILL)
-		}
-	}
-}
-
-// Parent returns the ID of a process's parent, or 0.
-func Parent(pid int) int {
-	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	// The name, in brackets, may hold anything. The state and the parent follow it.
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) < 2 {
-		return 0
-	}
-	parent, _ := strconv.Atoi(string(fields[1]))
-	return parent
 }

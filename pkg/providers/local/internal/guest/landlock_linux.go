@@ -55,11 +55,11 @@ func rulesetAttributes(config wire.Config) unix.LandlockRulesetAttr {
 		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_TRUNCATE
 	}
 	if config.LandlockABI >= abiScopes {
-		// Namespaces do this better, since they let one command reach another's processes.
+		// A scope also parts one command from the next, so it is set only where it is needed.
 		if config.Network {
 			attr.Scoped |= unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
 		}
-		if config.Level == wire.Landlock {
+		if config.Level == wire.Landlock || config.WritableDir != "" {
 			attr.Scoped |= unix.LANDLOCK_SCOPE_SIGNAL
 		}
 	}

@@ -92,7 +92,11 @@ func compile(rules []rule) ([]unix.SockFilter, error) {
 }
 
 // install filters the calling thread.
-func install(program []unix.SockFilter) error {
+func install(rules []rule) error {
+	program, err := compile(rules)
+	if err != nil {
+		return err
+	}
 	prog := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
 	// Without the flag, older kernels slow a filtered process with speculation barriers.
 	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, uintptr(unsafe.Pointer(&prog)))

@@ -8,8 +8,9 @@ import (
 	"github.com/sandclock/sandclock/pkg/providers/local/internal/wire"
 )
 
-// systemCallRules close what the level's other mechanisms leave open.
-func systemCallRules(config wire.Config) []rule {
+// systemCallRules close what the level's other mechanisms leave open. The thread
+// is the one that starts the command.
+func systemCallRules(config wire.Config, thread uint32) []rule {
 	rules := slices.Concat(
 		// A ring makes system calls that no filter sees, and keyrings hold the user's secrets.
 		refuse(unix.ENOSYS, unix.SYS_IO_URING_SETUP, unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY),
@@ -18,7 +19,7 @@ func systemCallRules(config wire.Config) []rule {
 	if config.Level == wire.Namespaces {
 		return rules
 	}
-	rules = slices.Concat(rules, attributeRules(), neighbourRules())
+	rules = slices.Concat(rules, attributeRules(), neighbourRules(), threadRules(thread))
 	if config.LandlockABI < abiTruncate {
 		rules = append(rules, truncationRules()...)
 	}
@@ -93,6 +94,16 @@ func neighbourRules() []rule {
 	)...)
 }
 
+// threadRules protect the guest through the one thread that it shares, for a
+// moment, with the command's Landlock domain. A dead guest would end nothing.
+func threadRules(thread uint32) []rule {
+	rules := []rule{forbid(unix.SYS_FCNTL, argIs(1, unix.F_SETOWN_EX))}
+	for _, call := range []uint32{unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_PIDFD_OPEN} {
+		rules = append(rules, forbid(call, argIs(0, thread)))
+	}
+	return append(rules, forbid(unix.SYS_TGKILL, argIs(1, thread)), forbid(unix.SYS_RT_TGSIGQUEUEINFO, argIs(1, thread)))
+}
+
 // truncationRules stand in for Landlock's right to truncate: only a file that is
 // opened for writing may be cut.
 func truncationRules() []rule {
@@ -115,7 +126,6 @@ func signalRules() []rule {
 		permit(unix.SYS_KILL, argIs(0, 0)),
 		permit(unix.SYS_KILL, argIs(1, 0)),
 		forbid(unix.SYS_FCNTL, argIs(1, unix.F_SETOWN)),
-		forbid(unix.SYS_FCNTL, argIs(1, unix.F_SETOWN_EX)),
 		forbid(unix.SYS_IOCTL, argIs(1, setOwner)),
 		forbid(unix.SYS_IOCTL, argIs(1, unix.SIOCSPGRP)),
 	}, refuse(unix.EPERM, unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_TGKILL,

@@ -1,0 +1,49 @@
+package guest
+
+import (
+	"bytes"
+	"os"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const everyChild = unix.WALL
+
+// strays are the processes that commands start. On Linux they need no watching,
+// since each is, or will become, a child of the guest.
+type strays struct{}
+
+func (strays) watch(int) {}
+
+func (strays) elsewhere() bool { return false }
+
+func (strays) kill() {
+	self := os.Getpid()
+	if self == 1 {
+		// From the first process of a PID namespace, this reaches that namespace alone.
+		_ = syscall.Kill(-1, syscall.SIGKILL)
+		return
+	}
+	// Each child's children become the guest's, and go in the next pass.
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil && Parent(pid) == self {
+			_ = syscall.Kill(-pid, syscall.SIGKILL)
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+	}
+}
+
+// Parent returns the ID of a process's parent, or 0.
+func Parent(pid int) int {
+	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	// The name, in brackets, may hold anything. The state and the parent follow it.
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	if len(fields) < 2 {
+		return 0
+	}
+	parent, _ := strconv.Atoi(string(fields[1]))
+	return parent
+}
