@@ -1,10 +1,14 @@
 package adapter
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"iter"
 	"strings"
 	"time"
 
@@ -40,8 +44,29 @@ func (c *Capture) add(stream *[]byte, data []byte) {
 	*stream = append(*stream, data...)
 }
 
-// MaxStreamBytes bounds the reply to a command, most of which is read and dropped.
-const MaxStreamBytes = 1 << 30
+// Limits on the reply to a command, most of which is read and dropped.
+const (
+	MaxStreamBytes  = 1 << 30
+	MaxMessageBytes = 16 << 20
+)
+
+// Lines yields each line of a stream that is not blank, which is valid until the
+// next, and then the error that ended the stream, if any.
+func Lines(stream io.Reader) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		scanner := bufio.NewScanner(stream)
+		scanner.Buffer(nil, MaxMessageBytes)
+		// After a failed read the scanner still gives out the part of a line that it has.
+		for scanner.Scan() && scanner.Err() == nil {
+			if line := bytes.TrimSpace(scanner.Bytes()); len(line) > 0 && !yield(line, nil) {
+				return
+			}
+		}
+		if err := scanner.Err(); err != nil {
+			yield(nil, err)
+		}
+	}
+}
 
 // Overran reports whether a command sent at start has used up its time-out. It
 // tells a time-out from any other kill, where the service does not.

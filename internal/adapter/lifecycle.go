@@ -68,10 +68,10 @@ var ErrNoID = errors.New("the reply to the create names no sandbox")
 // RandomName returns ten lower-case letters and digits, to make a name unique.
 func RandomName() string { return strings.ToLower(rand.Text()[:10]) }
 
-// LabelQuery writes a filter as k1=v1&k2=v2. Labels need no escaping.
-func LabelQuery(filter providers.Labels) string {
+// LabelQuery writes labels as k1=v1&k2=v2.
+func LabelQuery(labels map[string]string) string {
 	query := url.Values{}
-	for key, value := range filter.Map() {
+	for key, value := range labels {
 		query.Set(key, value)
 	}
 	return query.Encode()

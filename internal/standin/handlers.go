@@ -1,11 +1,15 @@
 package standin
 
 import (
+	"archive/tar"
+	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strconv"
 )
@@ -94,4 +98,34 @@ func (s *Server) FormFile(r *http.Request, name string) (data []byte) {
 		s.t.Errorf("%s %s: part %q: %v", r.Method, r.URL.Path, name, err)
 	}
 	return data
+}
+
+// Untar writes each file of an archive under dir.
+func (b *Box) Untar(ctx context.Context, dir string, archive io.Reader) error {
+	for entries := tar.NewReader(archive); ; {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if path.IsAbs(header.Name) {
+			return fmt.Errorf("the entry %q is not relative", header.Name)
+		}
+		data, err := io.ReadAll(entries)
+		if err == nil {
+			err = b.Write(ctx, path.Join(dir, header.Name), data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// Nullable returns nil for "", as vendors write the cursor after the last page.
+func Nullable(text string) any {
+	if text == "" {
+		return nil
+	}
+	return text
 }

@@ -15,11 +15,12 @@ func TestAdapter(t *testing.T) { adaptertest.Run(t, start) }
 func TestPrepareDescribesTheTemplateOfEachSize(t *testing.T) {
 	target, service := startService(t)
 	service.unfinished.Store(2)
+	target.Settings["sizes"].(standin.Object)["2x0.5"] = "base"
 	provider := target.Open(t)
 	for _, c := range []struct {
 		asked, image, size string
 		notes              int
-	}{{"2x4", "medium", "2x4", 0}, {"2x8", "large", "2x8", 0}, {"4x8", "base", "", 1}} {
+	}{{"2x4", "medium", "2x4", 0}, {"2x8", "large", "2x8", 0}, {"4x8", "base", "", 1}, {"2x0.5", "base", "2x0.5", 0}} {
 		size, _ := providers.ParseSize(c.asked)
 		got, err := provider.Prepare(t.Context(), providers.Spec{Size: size})
 		adaptertest.Must(t, err)

@@ -18,10 +18,9 @@ import (
 
 // A frame of the Connect protocol is a flag, a length of 4 bytes, and JSON.
 const (
-	headerBytes   = 5
-	messageFlag   = 0
-	closingFlag   = 2
-	maxFrameBytes = 4 << 20
+	headerBytes = 5
+	messageFlag = 0
+	closingFlag = 2
 )
 
 type startRequest struct {
@@ -108,7 +107,7 @@ func readFrame(stream io.Reader) (f frame, err error) {
 		return f, err
 	}
 	flag, length := header[0], binary.BigEndian.Uint32(header[1:])
-	if flag != messageFlag && flag != closingFlag || length > maxFrameBytes {
+	if flag != messageFlag && flag != closingFlag || length > adapter.MaxMessageBytes {
 		return f, fmt.Errorf("envd sent a frame that is not understood: flag %d, %d bytes", flag, length)
 	}
 	payload := make([]byte, length)

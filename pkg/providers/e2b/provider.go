@@ -77,7 +77,7 @@ func (p *provider) Exists(ctx context.Context, id string) (bool, error) {
 func (p *provider) Find(ctx context.Context, filter providers.Labels) ([]providers.Listing, error) {
 	return adapter.Find(filter, func(cursor string) (items []adapter.Item, next string, err error) {
 		var page []record
-		next, err = p.page(ctx, "/v2/sandboxes", url.Values{"metadata": {adapter.LabelQuery(filter)}}, cursor, &page)
+		next, err = p.page(ctx, "/v2/sandboxes", url.Values{"metadata": {adapter.LabelQuery(filter.Map())}}, cursor, &page)
 		for _, r := range page {
 			items = append(items, adapter.Item{ID: r.SandboxID, Labels: r.Metadata, Created: r.StartedAt})
 		}

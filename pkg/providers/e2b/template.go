@@ -45,6 +45,9 @@ func (p *provider) Prepare(ctx context.Context, spec providers.Spec) (providers.
 	}
 	if t.built() {
 		d.Facts = map[string]string{"template_build": t.BuildID, "envd_version": t.EnvdVersion}
+	} else if p.settings.Sizes[spec.Size] != "" {
+		// The user vouches for it, and each sandbox's placement will tell.
+		d.Size = spec.Size
 	}
 	if !spec.Size.IsZero() && d.Size != spec.Size {
 		d.Notes = append(d.Notes, fmt.Sprintf(

@@ -1,0 +1,99 @@
+// Package boxlite is the adapter for BoxLite's REST API, as `boxlite serve` and
+// the hosted service offer it. It is experimental: that API still changes fast.
+//
+// A command is a request and then a WebSocket for its output. Files travel as tar
+// archives, and a command stands in for a list call. BoxLite has no labels, so a
+// box's name carries them.
+package boxlite
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"path"
+	"strings"
+
+	"github.com/sandclock/sandclock/internal/adapter"
+	"github.com/sandclock/sandclock/internal/httpapi"
+	"github.com/sandclock/sandclock/internal/redact"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+// Kind is the adapter's line in the table of providers.
+var Kind = providers.Kind{
+	Name:          "boxlite",
+	Summary:       "BoxLite's microVMs, from `boxlite serve` or its cloud (experimental)",
+	TestedAgainst: "a stand-in checked against its OpenAPI document",
+	Abilities:     abilities,
+	Variables:     []string{keyVariable},
+	NewSettings: func() providers.Settings {
+		return &settings{APIKeyEnv: keyVariable, AutoStop: true, Workspace: "/workspace"}
+	},
+}
+
+var abilities = providers.Abilities{Size: true, Image: true, NetworkOff: true, NetworkOn: true, Paid: true}
+
+const keyVariable = "BOXLITE_API_KEY"
+
+type settings struct {
+	APIKeyEnv  string `json:"api_key_env" private:"true" doc:"The environment variable that holds the API key, if the server wants one."`
+	Endpoint   string `json:"endpoint" private:"true" doc:"The server's URL, without /v1, such as http://localhost:8100 or https://api.boxlite.ai. Default: BOXLITE_REST_URL."`
+	PathPrefix string `json:"path_prefix" private:"true" doc:"The account's part of every path. Default: BOXLITE_REST_PATH_PREFIX, or what the server says."`
+	Image      string `json:"image" doc:"The image. Default: the server's own."`
+	AutoStop   bool   `json:"auto_stop" doc:"Have the server stop and delete a box that is idle for its lifetime. Set false for a server that refuses this."`
+	Workspace  string `json:"workspace" doc:"The folder that benchmarks work in, outside /tmp. It is made if the sandbox's user may."`
+}
+
+func (s *settings) Open(host providers.Host) (providers.Provider, error) {
+	key, keyErr := adapter.KeyIfAny(host, s.APIKeyEnv, keyVariable)
+	endpoint, err := adapter.ChooseEndpoint(host, s.Endpoint, "", "BOXLITE_REST_URL")
+	if err := errors.Join(keyErr, err, adapter.CheckWorkspace(s.Workspace)); err != nil {
+		return nil, err
+	}
+	if strings.HasPrefix(s.Workspace+"/", "/tmp/") {
+		return nil, errors.New("workspace is in /tmp, where commands do not see what file calls write: choose another folder")
+	}
+	service := httpapi.Service{
+		URL: strings.TrimSuffix(endpoint.URL, "/v1") + "/v1", Header: http.Header{},
+		Secrets: []string{key}, KeyVariable: s.APIKeyEnv, Judge: judge,
+	}
+	if key != "" {
+		service.Header.Set("Authorization", "Bearer "+key)
+	}
+	client := httpapi.NewClient(httpapi.Options{Width: host.Width})
+	p := &provider{Client: client, settings: *s, host: endpoint.Host, url: service.URL, api: client.At(service)}
+	if prefix := strings.TrimSpace(cmp.Or(s.PathPrefix, host.Getenv("BOXLITE_REST_PATH_PREFIX"))); prefix != "" {
+		p.route.Store(new(boxesRoute(prefix)))
+	}
+	return redact.Provider(p, key), nil
+}
+
+func judge(f *httpapi.Failure) error {
+	switch {
+	case f.Status == http.StatusTooManyRequests && f.Code == "resource_exhausted" && !f.Says("rate limit"):
+		return f.AtCapacity()
+	case f.Status == http.StatusBadRequest && f.Says("autostop is only supported"):
+		return providers.Fail(providers.OwnerHarness, fmt.Errorf("%w; set auto_stop: false for this server", f))
+	}
+	return nil
+}
+
+func boxesRoute(prefix string) string { return path.Join("/", prefix, "boxes") }
+
+// boxes returns the route of the account's boxes, which it asks for the first time.
+func (p *provider) boxes(ctx context.Context) (string, error) {
+	if route := p.route.Load(); route != nil {
+		return *route, nil
+	}
+	var me struct {
+		PathPrefix string `json:"path_prefix"`
+	}
+	if err := p.api.JSON(ctx, httpapi.Request{Path: "/me"}, &me); err != nil {
+		return "", err
+	}
+	route := boxesRoute(me.PathPrefix)
+	p.route.Store(&route)
+	return route, nil
+}

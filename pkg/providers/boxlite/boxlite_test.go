@@ -1,0 +1,119 @@
+package boxlite
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/coder/websocket"
+
+	"github.com/sandclock/sandclock/internal/adapter"
+	"github.com/sandclock/sandclock/internal/standin"
+	"github.com/sandclock/sandclock/internal/standin/adaptertest"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+func TestAdapter(t *testing.T) { adaptertest.Run(t, start) }
+
+func TestAnOldServerSaysWhatItCannotDo(t *testing.T) {
+	target, _ := startService(t, true)
+	_, err := target.Open(t).Create(t.Context(), adaptertest.Spec())
+	adaptertest.WantError(t, err, "set auto_stop: false")
+
+	target.Settings["auto_stop"] = false
+	box := target.Acquire(t, adaptertest.Spec())
+	_, err = box.(providers.Placer).Placement(t.Context())
+	adaptertest.Must(t, err)
+	err = box.Write(t.Context(), "/workspace/file", nil)
+	if adaptertest.WantError(t, err, "use a newer one"); providers.Classify(err).Owner != providers.OwnerHarness {
+		t.Errorf("%q is held against the provider", err)
+	}
+}
+
+func TestTheCheckOnUploadsLeavesNothingBehind(t *testing.T) {
+	box := start(t).Acquire(t, adaptertest.Spec())
+	placed, err := box.(providers.Placer).Placement(t.Context())
+	adaptertest.Must(t, err)
+	adaptertest.Must(t, box.Write(t.Context(), "/workspace/file", nil))
+	if names, err := box.List(t.Context(), "/workspace"); !slices.Equal(names, []string{"file"}) || placed.Size.String() != "2x4" {
+		t.Errorf("got %q, %v, in a box placed at %+v", names, err, placed)
+	}
+}
+
+func TestABoxThatIsSlowToStartIsFoundByName(t *testing.T) {
+	target, service := startService(t, false)
+	service.slow = true
+	if box := target.Acquire(t, adaptertest.Spec()); box.ID() != target.Boxes()[0].ID {
+		t.Errorf("got the ID %q", box.ID())
+	}
+}
+
+func TestDestroyWaitsOutAChangeOfState(t *testing.T) {
+	target, service := startService(t, false)
+	service.busy.Store(2)
+	adaptertest.Must(t, target.Open(t).Destroy(t.Context(), target.Add(standin.Order{}).ID))
+	if len(target.Boxes()) > 0 {
+		t.Error("the box is still there")
+	}
+}
+
+func TestASocketThatClosesBeforeTheExitIsAFailure(t *testing.T) {
+	target, service := startService(t, false)
+	service.silent = true
+	_, _, err := target.Manager(t, adaptertest.Spec()).Acquire(t.Context())
+	adaptertest.WantError(t, err, "without an exit status", "a passing trouble")
+}
+
+func TestARefusedSocketHasAnOwnerAndHidesTheEndpoint(t *testing.T) {
+	target := start(t)
+	box := target.Acquire(t, adaptertest.Spec())
+	target.Inject(standin.Other, standin.RateLimit)
+	_, err := box.Exec(t.Context(), providers.Command{Script: "true"})
+	if adaptertest.WantError(t, err, "429"); providers.Classify(err).Limit != providers.LimitRate || strings.Contains(err.Error(), target.URL) {
+		t.Errorf("got %q, judged %+v", err, providers.Classify(err))
+	}
+}
+
+func TestSettingsThatCannotWorkAreRefused(t *testing.T) {
+	for key, c := range map[string]struct{ value, want string }{"workspace": {"/tmp/work", "/tmp"}, "endpoint": {"", "BOXLITE_REST_URL"}} {
+		target := start(t)
+		target.Settings[key] = c.value
+		_, err := target.TryOpen()
+		adaptertest.WantError(t, err, c.want)
+	}
+}
+
+func FuzzANameIsFoundByItsOwnLabelsAndNoOthers(f *testing.F) {
+	f.Add("run", "", "Attempt_1", "host")
+	f.Add(strings.Repeat("r", 62), "0123456789ab", strings.Repeat("a", 63), strings.Repeat("h", 63))
+	valid := regexp.MustCompile(`^[\w-]{1,62}(\.[\w-]{0,63}){3}$`)
+	f.Fuzz(func(t *testing.T, run, nonce, attempt, host string) {
+		if !valid.MatchString(strings.Join([]string{run, nonce, attempt, host}, ".")) {
+			return
+		}
+		labels := providers.Labels{Run: run, Nonce: nonce, Attempt: attempt, Host: host}
+		name := nameFor(labels, adapter.RandomName())
+		if got, ours := providers.ParseLabels(labelsIn(name, labels)); !ours || got != labels || len(name) > maxNameBytes {
+			t.Errorf("%s gives %+v, want %+v", name, got, labels)
+		}
+		other := providers.Labels{Run: run + "x"}
+		if got, _ := providers.ParseLabels(labelsIn(name, other)); got.Match(other) {
+			t.Errorf("%s matches another run", name)
+		}
+	})
+}
+
+func FuzzReplies(f *testing.F) {
+	f.Add(pack("file", []byte("content")))
+	f.Add([]byte(`{"type":"exit"}`))
+	f.Fuzz(func(t *testing.T, reply []byte) {
+		if data, _ := unpack(reply, "file"); len(data) > providers.MaxFileBytes {
+			t.Errorf("unpacked %d bytes", len(data))
+		}
+		if new(transcript).add(websocket.MessageText, reply) && !bytes.ContainsAny(reply, "0123456789") {
+			t.Errorf("%q gave an exit status", reply)
+		}
+	})
+}

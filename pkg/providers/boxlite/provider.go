@@ -1,0 +1,182 @@
+package boxlite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"net/url"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/sandclock/sandclock/internal/adapter"
+	"github.com/sandclock/sandclock/internal/httpapi"
+	"github.com/sandclock/sandclock/internal/poll"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+type provider struct {
+	*httpapi.Client
+	settings  settings
+	host, url string
+	api       *httpapi.API
+
+	route atomic.Pointer[string]
+	// uploadsChecked and uploadsStray are what checkUploads found.
+	uploadsChecked, uploadsStray atomic.Bool
+}
+
+const shortestIdleSeconds = 60
+
+type createRequest struct {
+	Name      string            `json:"name"`
+	Image     string            `json:"image,omitempty"`
+	CPUs      int               `json:"cpus,omitempty"`
+	MemoryMiB int               `json:"memory_mib,omitempty"`
+	Env       map[string]string `json:"env,omitempty"`
+	Cmd       []string          `json:"cmd"`
+	Network   struct {
+		Mode string `json:"mode"`
+	} `json:"network,omitzero"`
+	AutoStopSeconds   int64 `json:"auto_stop,omitempty"`
+	AutoDeleteSeconds int64 `json:"auto_delete,omitempty"`
+	// AutoResume is true unless it is sent, and would hide a restart in a timed call.
+	AutoResume bool `json:"auto_resume"`
+}
+
+// record is a box as the server gives it.
+type record struct {
+	ID        string    `json:"box_id"`
+	Name      string    `json:"name"`
+	Status    string    `json:"status"`
+	CreatedAt time.Time `json:"created_at"`
+	CPUs      float64   `json:"cpus"`
+	MemoryMiB float64   `json:"memory_mib"`
+}
+
+// whole rounds a size up to whole vCPUs and GiB, as the cloud would.
+func whole(size providers.Size) providers.Size {
+	return providers.Size{VCPUs: math.Ceil(size.VCPUs), MemoryGiB: math.Ceil(size.MemoryGiB)}
+}
+
+func (p *provider) Prepare(ctx context.Context, spec providers.Spec) (providers.Description, error) {
+	d := providers.Description{
+		Image: p.settings.Image, Size: whole(spec.Size), Isolation: "microVM", Abilities: abilities, APIHost: p.host,
+		Notes: []string{"every command opens a new connection", "the first create of an image may include its pull"},
+	}
+	if d.Size != spec.Size {
+		d.Notes = append(d.Notes, "sizes are rounded up: use whole vCPUs and GiB")
+	}
+	if !p.settings.AutoStop {
+		d.Notes = append(d.Notes, "auto_stop is off, so a box that outlives its run stays until `sandclock reap`")
+	}
+	if err := adapter.Refuse(spec, abilities); err != nil {
+		return d, err
+	}
+	_, err := p.boxes(ctx)
+	return d, err
+}
+
+func (p *provider) order(spec providers.Spec) createRequest {
+	size, seconds := whole(spec.Size), adapter.Lifetime(spec, time.Second)
+	request := createRequest{
+		Name: nameFor(spec.Labels, adapter.RandomName()), Image: p.settings.Image, Env: spec.Env,
+		CPUs: int(size.VCPUs), MemoryMiB: int(size.MemoryGiB) * 1024,
+		// A box stops with its main command, which is the nearest to a hard lifetime.
+		Cmd: []string{"sleep", strconv.FormatInt(seconds, 10)},
+	}
+	if p.settings.AutoStop {
+		request.AutoStopSeconds = max(seconds, shortestIdleSeconds)
+		request.AutoDeleteSeconds = request.AutoStopSeconds + 1 // It must be the larger.
+	}
+	if spec.Network == providers.NetworkOff {
+		request.Network.Mode = "disabled"
+	}
+	return request
+}
+
+func (p *provider) Create(ctx context.Context, spec providers.Spec) (providers.Sandbox, error) {
+	boxes, err := p.boxes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var made record
+	request := p.order(spec)
+	err = p.api.JSON(ctx, httpapi.Request{Method: http.MethodPost, Path: boxes, JSON: request}, &made)
+	if httpapi.Status(err) == http.StatusRequestTimeout {
+		// The cloud stops waiting after 30 s, but goes on starting the box.
+		err = p.api.JSON(ctx, httpapi.Request{Path: boxes + "/" + request.Name}, &made)
+	} else if err = adapter.Rejected(err, "image and the size"); err == nil && made.Status == "configured" {
+		err = p.api.JSON(ctx, httpapi.Request{Method: http.MethodPost, Path: boxes + "/" + url.PathEscape(made.ID) + "/start"}, &made)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if made.ID == "" {
+		return nil, adapter.ErrNoID
+	}
+	b := &box{provider: p, record: made, route: boxes + "/" + url.PathEscape(made.ID), env: spec.Env}
+	if err := b.awaitRunning(ctx); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+func (b *box) awaitRunning(ctx context.Context) error {
+	const running = "running"
+	return poll.Until(ctx, func() (_ bool, err error) {
+		if b.Status != running {
+			err = b.provider.api.JSON(ctx, httpapi.Request{Path: b.route}, &b.record)
+		}
+		if err == nil && b.Status != running && b.Status != "configured" {
+			err = fmt.Errorf("box %s did not start: it is %s", b.ID(), b.Status)
+		}
+		return b.Status == running, err
+	})
+}
+
+// Destroy waits out a change of state, during which the cloud refuses to delete.
+// An earlier deletion is such a change, and ends with the box gone.
+func (p *provider) Destroy(ctx context.Context, id string) error {
+	boxes, err := p.boxes(ctx)
+	if err != nil {
+		return err
+	}
+	request := httpapi.Request{Method: http.MethodDelete, Path: boxes + "/" + url.PathEscape(id), Query: url.Values{"force": {"true"}}}
+	return poll.Until(ctx, func() (bool, error) {
+		err := p.api.Do(ctx, request)
+		if failure, ok := errors.AsType[*httpapi.Failure](err); ok && failure.Says("state change in progress") {
+			return false, nil
+		}
+		return true, adapter.UnlessGone(err)
+	})
+}
+
+func (p *provider) Exists(ctx context.Context, id string) (bool, error) {
+	boxes, err := p.boxes(ctx)
+	if err != nil {
+		return true, err
+	}
+	return adapter.Exists(p.api.Do(ctx, httpapi.Request{Path: boxes + "/" + url.PathEscape(id)}))
+}
+
+func (p *provider) Find(ctx context.Context, filter providers.Labels) ([]providers.Listing, error) {
+	boxes, err := p.boxes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return adapter.Find(filter, func(cursor string) (items []adapter.Item, next string, err error) {
+		var page struct {
+			Boxes []record `json:"boxes"`
+			Next  string   `json:"next_page_token"`
+		}
+		query := adapter.PageQuery(url.Values{"pageSize": {"1000"}}, "pageToken", cursor)
+		err = p.api.JSON(ctx, httpapi.Request{Path: boxes, Query: query}, &page)
+		for _, r := range page.Boxes {
+			items = append(items, adapter.Item{ID: r.ID, Labels: labelsIn(r.Name, filter), Created: r.CreatedAt})
+		}
+		return items, page.Next, err
+	})
+}

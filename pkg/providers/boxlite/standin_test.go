@@ -1,0 +1,232 @@
+package boxlite
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/sandclock/sandclock/internal/standin"
+	"github.com/sandclock/sandclock/internal/standin/adaptertest"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+// service stands in for the cloud, or with serve set for `boxlite serve` 0.9.7.
+type service struct {
+	*standin.Server
+	serve bool
+	// slow makes a create answer 408, and silent makes a WebSocket close before the exit.
+	slow, silent bool
+	// busy is how many more deletes are refused for a change of state.
+	busy atomic.Int32
+
+	started, executions sync.Map
+}
+
+func start(t *testing.T) adaptertest.Target {
+	target, _ := startService(t, false)
+	return target
+}
+
+func startService(t testing.TB, serve bool) (adaptertest.Target, *service) {
+	s := &service{serve: serve, Server: standin.New(t, standin.Dialect{
+		Fail: fail,
+		AtCapacity: func(w http.ResponseWriter, echo string) {
+			standin.Reply(w, http.StatusTooManyRequests, standin.Object{
+				"statusCode": 429, "error": "Too Many Requests", "code": "resource_exhausted", "message": "the plan's boxes are in use " + echo,
+			})
+		},
+	})}
+	mount, prefix := standin.Mount{Prefix: "/v1", Spec: "boxlite/box.openapi.yaml", Header: "Authorization", Value: "Bearer " + standin.Key}, "/{prefix}"
+	env := map[string]string{"BOXLITE_API_KEY": standin.Key}
+	if serve {
+		// The specification has no way to write a path without the prefix, or a server without a key.
+		mount.Spec, mount.Value, prefix, env = "", "", "", nil
+	}
+	api := s.Mount(mount)
+	api(standin.Other, "GET /me", s.me)
+	api(standin.Create, "POST "+prefix+"/boxes", s.create)
+	api(standin.Find, "GET "+prefix+"/boxes", s.list)
+	onBox := func(op standin.Op, method, route string, handler standin.BoxHandler) {
+		api(op, method+" "+prefix+"/boxes/{box_id}"+route, s.WithBox("box_id", handler))
+	}
+	onBox(standin.Get, "GET", "", s.get)
+	onBox(standin.Delete, "DELETE", "", s.delete)
+	onBox(standin.Other, "POST", "/start", s.start)
+	onBox(standin.Exec, "POST", "/exec", s.exec)
+	onBox(standin.Other, "GET", "/executions/{exec_id}/attach", s.attach)
+	onBox(standin.Write, "PUT", "/files", s.upload)
+	onBox(standin.Read, "GET", "/files", s.download)
+	return adaptertest.Target{Server: s.Server, Kind: Kind, Env: env, Settings: standin.Object{"endpoint": s.URL}}, s
+}
+
+func fail(w http.ResponseWriter, status int, message string) {
+	standin.Reply(w, status, standin.Object{"error": standin.Object{"message": message, "type": "InternalError", "code": "internal"}})
+}
+
+func (s *service) me(w http.ResponseWriter, _ *http.Request) {
+	me := standin.Object{"sub": "me", "principal_type": "user", "scopes": []string{}}
+	if !s.serve {
+		me["path_prefix"] = "acme"
+	}
+	standin.Reply(w, http.StatusOK, me)
+}
+
+func (s *service) create(w http.ResponseWriter, r *http.Request) {
+	request := struct {
+		Name, Image string
+		CPUs        float64
+		MemoryMiB   float64 `json:"memory_mib"`
+		Env         map[string]string
+		Cmd         []string
+		Network     struct{ Mode string }
+		AutoStop    time.Duration `json:"auto_stop"`
+		AutoDelete  time.Duration `json:"auto_delete"`
+		AutoResume  bool          `json:"auto_resume"`
+	}{AutoResume: true}
+	s.Decode(r, &request)
+	switch {
+	case s.serve && request.AutoStop > 0:
+		fail(w, http.StatusBadRequest, "unsupported: AutoStop is only supported by REST runtimes")
+		return
+	case request.AutoResume || !s.serve && request.AutoDelete <= request.AutoStop:
+		fail(w, http.StatusBadRequest, "want a box that stays stopped, and is then deleted")
+		return
+	}
+	box := s.Add(standin.Order{
+		Name: request.Name, Image: request.Image, Size: providers.Size{VCPUs: request.CPUs, MemoryGiB: request.MemoryMiB / 1024},
+		Lifetime: request.AutoStop * time.Second, NetworkOff: request.Network.Mode == "disabled",
+	})
+	if s.slow {
+		fail(w, http.StatusRequestTimeout, "timed out waiting for the box")
+		return
+	}
+	standin.Reply(w, http.StatusCreated, s.describe(box))
+}
+
+func (s *service) describe(box *standin.Box) standin.Object {
+	status := "running"
+	if _, started := s.started.Load(box); s.serve && !started {
+		status = "configured"
+	}
+	return standin.Object{
+		"box_id": box.ID, "name": box.Name, "status": status, "created_at": box.Created, "updated_at": box.Created,
+		"image": box.Image, "cpus": box.Size.VCPUs, "memory_mib": box.Size.MemoryGiB * 1024, "labels": standin.Object{},
+	}
+}
+
+func (s *service) get(w http.ResponseWriter, _ *http.Request, box *standin.Box) {
+	standin.Reply(w, http.StatusOK, s.describe(box))
+}
+
+func (s *service) start(w http.ResponseWriter, r *http.Request, box *standin.Box) {
+	s.started.Store(box, true)
+	s.get(w, r, box)
+}
+
+func (s *service) delete(w http.ResponseWriter, r *http.Request, box *standin.Box) {
+	switch {
+	case r.FormValue("force") != "true":
+		fail(w, http.StatusConflict, "the box is running")
+	case s.busy.Add(-1) >= 0:
+		fail(w, http.StatusBadRequest, "Box state change in progress")
+	default:
+		s.Delete(w, r, box)
+	}
+}
+
+func (s *service) list(w http.ResponseWriter, r *http.Request) {
+	items, next := s.Page(nil, r.FormValue("pageToken"), s.describe)
+	page := standin.Object{"boxes": items}
+	if next != "" {
+		page["next_page_token"] = next
+	}
+	standin.Reply(w, http.StatusOK, page)
+}
+
+type execution struct {
+	Command string
+	Args    []string
+	Env     map[string]string
+	Seconds float64 `json:"timeout_seconds"`
+}
+
+func (s *service) exec(w http.ResponseWriter, r *http.Request, _ *standin.Box) {
+	var request execution
+	s.Decode(r, &request)
+	id := rand.Text()
+	s.executions.Store(id, request)
+	standin.Reply(w, http.StatusCreated, standin.Object{"execution_id": id})
+}
+
+func (s *service) attach(w http.ResponseWriter, r *http.Request, box *standin.Box) {
+	stored, known := s.executions.LoadAndDelete(r.PathValue("exec_id"))
+	if !known {
+		fail(w, http.StatusNotFound, "no such execution")
+		return
+	}
+	socket, err := websocket.Accept(w, r, nil)
+	if err != nil {
+		return
+	}
+	defer func() { _ = socket.Close(websocket.StatusNormalClosure, "") }()
+	ctx, e := socket.CloseRead(context.Background()), stored.(execution)
+	out, err := box.Run(ctx, append([]string{e.Command}, e.Args...), e.Env, time.Duration(e.Seconds*float64(time.Second)))
+	for channel, data := range map[byte][]byte{1: out.Stdout, 2: out.Stderr} {
+		for chunk := range slices.Chunk(data, 64<<10) {
+			_ = socket.Write(ctx, websocket.MessageBinary, append([]byte{channel}, chunk...))
+		}
+	}
+	if out.TimedOut {
+		out.ExitStatus = -15
+	}
+	_ = socket.Write(ctx, websocket.MessageText, []byte(`{"type":"error","message":"a passing trouble with `+standin.Key+`"}`))
+	if err == nil && !s.silent {
+		_ = socket.Write(ctx, websocket.MessageText, fmt.Appendf(nil, `{"type":"exit","exit_code":%d}`, out.ExitStatus))
+	}
+}
+
+func (s *service) upload(w http.ResponseWriter, r *http.Request, box *standin.Box) {
+	dir := r.URL.Query().Get("path")
+	if !strings.HasSuffix(dir, "/") {
+		fail(w, http.StatusBadRequest, "the cloud would take this for the file's own path")
+		return
+	}
+	if s.serve {
+		dir += "extracted"
+	}
+	if !s.Failed(w, box.Untar(r.Context(), dir, r.Body)) {
+		w.WriteHeader(http.StatusNoContent)
+	}
+}
+
+func (s *service) download(w http.ResponseWriter, r *http.Request, box *standin.Box) {
+	data, err := box.Read(r.Context(), r.FormValue("path"))
+	if err != nil {
+		standin.Reply(w, http.StatusInternalServerError, standin.Object{"error": "copy failed: source path does not exist"})
+		return
+	}
+	standin.Send(w, "application/x-tar", pack(path.Base(r.FormValue("path")), data))
+}
+
+// pack puts a folder before the file, as `boxlite serve` does.
+func pack(name string, data []byte) []byte {
+	var packed bytes.Buffer
+	archive := tar.NewWriter(&packed)
+	_ = archive.WriteHeader(&tar.Header{Name: "./", Typeflag: tar.TypeDir})
+	_ = archive.WriteHeader(&tar.Header{Name: "./" + name, Size: int64(len(data))})
+	_, _ = archive.Write(data)
+	_ = archive.Close()
+	return packed.Bytes()
+}

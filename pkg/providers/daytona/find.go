@@ -1,0 +1,95 @@
+package daytona
+
+import (
+	"context"
+	"encoding/json"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sandclock/sandclock/internal/adapter"
+	"github.com/sandclock/sandclock/internal/httpapi"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+// Find makes up for a list that lags behind: it looks up each listed sandbox,
+// which may be gone, and each failed create of its own, which may not be listed yet.
+func (p *provider) Find(ctx context.Context, filter providers.Labels) ([]providers.Listing, error) {
+	labels, _ := json.Marshal(filter.Map()) // Strings always encode.
+	return adapter.Find(filter, func(cursor string) ([]adapter.Item, string, error) {
+		query := url.Values{"labels": {string(labels)}, "limit": {"200"}, "includeErroredDeleted": {"true"}}
+		var page struct {
+			Items      []record `json:"items"`
+			NextCursor string   `json:"nextCursor"`
+		}
+		if err := p.api.JSON(ctx, httpapi.Request{Path: "/sandbox", Query: adapter.PageQuery(query, "cursor", cursor)}, &page); err != nil {
+			return nil, "", err
+		}
+		if page.NextCursor == "" {
+			for _, name := range p.doubts.matching(filter) {
+				page.Items = append(page.Items, record{ID: name})
+			}
+		}
+		items, err := p.confirm(ctx, page.Items)
+		return items, page.NextCursor, err
+	})
+}
+
+const lookUpWidth = 8
+
+func (p *provider) confirm(ctx context.Context, listed []record) ([]adapter.Item, error) {
+	items := make([]adapter.Item, len(listed))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(lookUpWidth)
+	for i, r := range listed {
+		group.Go(func() (err error) {
+			// A failed teardown is listed but cannot be looked up, and is worth reporting.
+			if r.State != stateError {
+				r, err = p.get(ctx, r.ID)
+			}
+			if err == nil && r.State != stateDestroyed {
+				created, _ := time.Parse(time.RFC3339, r.CreatedAt) // It is optional.
+				items[i] = adapter.Item{ID: r.ID, Labels: r.Labels, Created: created}
+			}
+			return adapter.UnlessGone(err)
+		})
+	}
+	err := group.Wait()
+	return slices.DeleteFunc(items, func(item adapter.Item) bool { return item.ID == "" }), err
+}
+
+// listLag is far longer than a sandbox takes to be listed.
+const listLag = 10 * time.Minute
+
+// doubts are the recent creates that failed, and may have left a sandbox.
+type doubts struct {
+	mu     sync.Mutex
+	recent []doubt
+}
+
+type doubt struct {
+	name   string
+	labels providers.Labels
+	at     time.Time
+}
+
+func (d *doubts) add(name string, labels providers.Labels) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.recent = append(d.recent, doubt{name: name, labels: labels, at: time.Now()})
+}
+
+func (d *doubts) matching(filter providers.Labels) (names []string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.recent = slices.DeleteFunc(d.recent, func(one doubt) bool { return time.Since(one.at) > listLag })
+	for _, one := range d.recent {
+		if one.labels.Match(filter) {
+			names = append(names, one.name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,119 @@
+package daytona
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"math"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/sandclock/sandclock/internal/adapter"
+	"github.com/sandclock/sandclock/internal/httpapi"
+	"github.com/sandclock/sandclock/internal/poll"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+// stock are Daytona's own snapshots.
+var stock = map[providers.Size]string{
+	{VCPUs: 1, MemoryGiB: 1}: "daytona-small",
+	{VCPUs: 2, MemoryGiB: 4}: "daytona-medium",
+	{VCPUs: 4, MemoryGiB: 8}: "daytona-large",
+}
+
+// A choice is the snapshot for a size. The zero choice is the server's default.
+type choice struct {
+	name string
+	// build, if set, makes the snapshot where the account lacks it.
+	build *buildRequest
+	stock bool
+}
+
+type buildRequest struct {
+	Name      string `json:"name"`
+	ImageName string `json:"imageName"`
+	CPU       int    `json:"cpu,omitempty"`
+	Memory    int    `json:"memory,omitempty"`
+	RegionID  string `json:"regionId,omitempty"`
+}
+
+type snapshot struct {
+	ID           string  `json:"id"`
+	State        string  `json:"state"`
+	ErrorReason  string  `json:"errorReason"`
+	ImageName    string  `json:"imageName"`
+	CPU          float64 `json:"cpu"`
+	Mem          float64 `json:"mem"`
+	SandboxClass string  `json:"sandboxClass"`
+}
+
+func (p *provider) snapshotFor(size providers.Size) choice {
+	s := p.settings
+	if name := cmp.Or(s.Sizes[size], s.Snapshot); name != "" {
+		return choice{name: name}
+	}
+	if s.Image != "" {
+		build := buildRequest{ImageName: s.Image, CPU: int(math.Ceil(size.VCPUs)), Memory: int(math.Ceil(size.MemoryGiB)), RegionID: s.Target}
+		// The name follows from the recipe, so every run and job host shares one build.
+		sum := sha256.Sum256([]byte(s.Image + "\n" + s.Target))
+		build.Name = fmt.Sprintf("sandclock-%dx%d-%x", build.CPU, build.Memory, sum[:6])
+		return choice{name: build.Name, build: &build}
+	}
+	if _, absent := p.absentStock.Load(stock[size]); absent {
+		return choice{}
+	}
+	return choice{name: stock[size], stock: true}
+}
+
+func (p *provider) Prepare(ctx context.Context, spec providers.Spec) (providers.Description, error) {
+	if err := adapter.Refuse(spec, abilities); err != nil {
+		return providers.Description{}, err
+	}
+	d := providers.Description{Abilities: abilities, APIHost: p.endpoint.Host, Facts: map[string]string{"platform": "v0"}}
+	if chosen := p.snapshotFor(spec.Size); chosen.name != "" {
+		s, err := p.awaitSnapshot(ctx, chosen)
+		switch {
+		case httpapi.Gone(err) && chosen.stock:
+			p.absentStock.Store(chosen.name, true)
+		case httpapi.Gone(err):
+			return d, fmt.Errorf("there is no snapshot %q: create it, or correct snapshot or sizes", chosen.name)
+		case err != nil:
+			return d, fmt.Errorf("prepare snapshot %q: %w", chosen.name, err)
+		default:
+			d.Image, d.Isolation, d.Facts["snapshot"] = cmp.Or(s.ImageName, chosen.name), s.SandboxClass, chosen.name
+			d.Size = providers.Size{VCPUs: s.CPU, MemoryGiB: s.Mem}
+		}
+	}
+	if !spec.Size.IsZero() && d.Size != spec.Size {
+		d.Notes = []string{fmt.Sprintf(
+			"the snapshot fixes the size: for %[1]s, set image, or create a snapshot of that size and set sizes: {%[1]s: its-name}", spec.Size)}
+	}
+	return d, nil
+}
+
+// awaitSnapshot builds or wakes the snapshot if need be, and waits until it can be used.
+func (p *provider) awaitSnapshot(ctx context.Context, chosen choice) (s snapshot, err error) {
+	lookUp := httpapi.Request{Path: "/snapshots/" + url.PathEscape(chosen.name)}
+	switch err = p.api.JSON(ctx, lookUp, &s); {
+	case httpapi.Gone(err) && chosen.build != nil:
+		err = p.api.Do(ctx, httpapi.Request{Method: http.MethodPost, Path: "/snapshots", JSON: chosen.build})
+		if httpapi.Status(err) == http.StatusConflict {
+			err = nil // Another job host began the same build.
+		}
+	case err == nil && s.State == "inactive":
+		err = p.api.Do(ctx, httpapi.Request{Method: http.MethodPost, Path: "/snapshots/" + url.PathEscape(s.ID) + "/activate"})
+	}
+	if err != nil || s.State == "active" {
+		return s, err
+	}
+	err = poll.Until(ctx, func() (bool, error) {
+		err := p.api.JSON(ctx, lookUp, &s)
+		if err == nil && slices.Contains([]string{stateError, "build_failed", "removing"}, s.State) {
+			err = fmt.Errorf("its state is %s (%s): delete it in Daytona and try again", s.State, cmp.Or(s.ErrorReason, "no reason given"))
+		}
+		return s.State == "active", err
+	})
+	return s, err
+}

@@ -1,0 +1,215 @@
+package daytona
+
+import (
+	"encoding/json"
+	"net/http"
+	"path"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/sandclock/sandclock/internal/standin"
+	"github.com/sandclock/sandclock/internal/standin/adaptertest"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+// service stands in for Daytona's control plane, and for the toolbox of each sandbox.
+type service struct {
+	*standin.Server
+	daemonVersion, toolboxURL string
+	// firstState is what the first look-up of a sandbox says.
+	firstState string
+	// lagging, if set, is all that a list gives.
+	lagging []standin.Object
+	// busy is how many more deletes are refused for a change of state.
+	busy atomic.Int32
+
+	looked, snapshots sync.Map
+}
+
+// stored is a snapshot, whose state moves on by one with each look-up.
+type stored struct {
+	image  string
+	size   providers.Size
+	states []string
+}
+
+func start(t *testing.T) adaptertest.Target {
+	target, _ := startService(t)
+	return target
+}
+
+func startService(t testing.TB) (adaptertest.Target, *service) {
+	s := &service{daemonVersion: "v0.205.1", firstState: "starting", Server: standin.New(t, standin.Dialect{
+		Fail: fail, RetryHeader: "Retry-After-sandbox-create",
+		AtCapacity: func(w http.ResponseWriter, echo string) {
+			fail(w, http.StatusBadRequest, "Total CPU limit exceeded. Maximum allowed: 10.\n"+echo)
+		},
+	})}
+	s.toolboxURL = s.URL + "/toolbox/"
+	s.snapshots.Store("", stored{size: providers.Size{VCPUs: 1, MemoryGiB: 1}})
+	s.snapshots.Store("daytona-medium", stored{size: providers.Size{VCPUs: 2, MemoryGiB: 4}, states: []string{"active"}})
+
+	mount := standin.Mount{Prefix: "/api", Spec: "daytona/api.json", Header: "Authorization", Value: "Bearer " + standin.Key}
+	api := s.Mount(mount)
+	api(standin.Create, "POST /sandbox", s.create)
+	api(standin.Get, "GET /sandbox/{sandboxIdOrName}", s.WithBox("sandboxIdOrName", s.get))
+	api(standin.Delete, "DELETE /sandbox/{sandboxIdOrName}", s.WithBox("sandboxIdOrName", s.delete))
+	api(standin.Find, "GET /sandbox", s.list)
+	api(standin.Other, "GET /snapshots/{id}", s.getSnapshot)
+	api(standin.Other, "POST /snapshots/{id}/activate", s.getSnapshot)
+	api(standin.Other, "POST /snapshots", s.buildSnapshot)
+
+	mount.Prefix, mount.Spec = "/toolbox/{box}", "daytona/toolbox.json"
+	toolbox := s.Mount(mount)
+	toolbox(standin.Exec, "POST /process/execute", s.WithBox("box", s.exec))
+	toolbox(standin.ListDir, "GET /files", s.WithBox("box", s.listDir))
+	toolbox(standin.Read, "GET /files/download", s.WithBox("box", s.Download))
+	toolbox(standin.Write, "POST /files/upload-v2", s.WithBox("box", s.upload))
+	mount.Spec = "" // The specification no longer has the older route.
+	s.Mount(mount)(standin.Write, "POST /files/upload", s.WithBox("box", s.upload))
+
+	return adaptertest.Target{
+		Server: s.Server, Kind: Kind, Env: map[string]string{"DAYTONA_API_KEY": standin.Key, "DAYTONA_TARGET": "eu"},
+		Settings: standin.Object{"endpoint": s.URL + "/api"},
+	}, s
+}
+
+func fail(w http.ResponseWriter, status int, message string) {
+	standin.Reply(w, status, standin.Object{"statusCode": status, "message": message, "path": "/", "timestamp": time.Now()})
+}
+
+func (s *service) create(w http.ResponseWriter, r *http.Request) {
+	request := struct {
+		Name, Snapshot, Target                           string
+		Labels, Env                                      map[string]string
+		NetworkBlockAll                                  bool
+		TTLMinutes, AutoStopInterval, AutoDeleteInterval time.Duration
+	}{AutoDeleteInterval: -1}
+	s.Decode(r, &request)
+	from, known := s.snapshots.Load(request.Snapshot)
+	if !known || request.AutoDeleteInterval != 0 || request.AutoStopInterval != request.TTLMinutes || request.Target != "eu" {
+		fail(w, http.StatusBadRequest, "want a known snapshot, the target, and a sandbox that deletes itself")
+		return
+	}
+	box := s.Add(standin.Order{
+		Name: request.Name, Image: request.Snapshot, Size: from.(stored).size, Labels: request.Labels, Env: request.Env,
+		Lifetime: request.TTLMinutes * time.Minute, NetworkOff: request.NetworkBlockAll,
+	})
+	standin.Reply(w, http.StatusOK, s.describe(box, "creating"))
+}
+
+func (s *service) item(box *standin.Box) standin.Object {
+	return standin.Object{
+		"id": box.ID, "organizationId": "org", "name": box.Name, "user": "daytona", "labels": box.Labels, "public": false,
+		"networkBlockAll": box.NetworkOff, "target": "eu", "cpu": box.Size.VCPUs, "gpu": 0, "memory": box.Size.MemoryGiB, "disk": 3,
+		"state": "started", "desiredState": "started", "createdAt": box.Created, "daemonVersion": s.daemonVersion, "toolboxProxyUrl": s.toolboxURL,
+	}
+}
+
+func (s *service) describe(box *standin.Box, state string) standin.Object {
+	whole := s.item(box)
+	whole["env"], whole["state"] = standin.Object{}, state
+	return whole
+}
+
+func (s *service) get(w http.ResponseWriter, _ *http.Request, box *standin.Box) {
+	state := "started"
+	if _, again := s.looked.LoadOrStore(box, true); !again {
+		state = s.firstState
+	}
+	standin.Reply(w, http.StatusOK, s.describe(box, state))
+}
+
+func (s *service) delete(w http.ResponseWriter, _ *http.Request, box *standin.Box) {
+	if s.busy.Add(-1) >= 0 {
+		fail(w, http.StatusConflict, "Sandbox state change in progress")
+		return
+	}
+	s.Remove(box)
+	standin.Reply(w, http.StatusOK, s.describe(box, "destroying"))
+}
+
+func (s *service) list(w http.ResponseWriter, r *http.Request) {
+	var labels map[string]string
+	if s.Failed(w, json.Unmarshal([]byte(r.FormValue("labels")), &labels)) {
+		return
+	}
+	items, next := s.Page(labels, r.FormValue("cursor"), s.item)
+	if s.lagging != nil {
+		items, next = s.lagging, ""
+	}
+	standin.Reply(w, http.StatusOK, standin.Object{"items": items, "nextCursor": standin.Nullable(next)})
+}
+
+func (s *service) buildSnapshot(w http.ResponseWriter, r *http.Request) {
+	var request struct {
+		Name, ImageName, RegionID string
+		CPU, Memory               float64
+	}
+	s.Decode(r, &request)
+	states := []string{"pending", "pulling", "active"}
+	if strings.Contains(request.ImageName, "absent") {
+		states[2] = "error"
+	}
+	s.snapshots.Store(request.Name, stored{request.ImageName, providers.Size{VCPUs: request.CPU, MemoryGiB: request.Memory}, states})
+	r.SetPathValue("id", request.Name)
+	s.getSnapshot(w, r)
+}
+
+func (s *service) getSnapshot(w http.ResponseWriter, r *http.Request) {
+	name := r.PathValue("id")
+	value, known := s.snapshots.Load(name)
+	if !known {
+		fail(w, http.StatusNotFound, "no such snapshot")
+		return
+	}
+	now := value.(stored)
+	if len(now.states) > 1 && (now.states[0] != "inactive" || r.Method == http.MethodPost) {
+		s.snapshots.Store(name, stored{now.image, now.size, now.states[1:]})
+	}
+	standin.Reply(w, http.StatusOK, standin.Object{
+		"id": name, "name": name, "general": false, "imageName": now.image, "state": now.states[0], "size": 1, "entrypoint": []string{},
+		"cpu": now.size.VCPUs, "gpu": 0, "mem": now.size.MemoryGiB, "disk": 3, "errorReason": nil, "sandboxClass": "container",
+		"createdAt": time.Now(), "updatedAt": time.Now(), "lastUsedAt": nil, "sourceSandboxId": nil,
+	})
+}
+
+// exec feeds the command to a shell's standard input, as the toolbox does.
+func (s *service) exec(w http.ResponseWriter, r *http.Request, box *standin.Box) {
+	request := struct {
+		Command string
+		Timeout time.Duration
+	}{Timeout: 10}
+	s.Decode(r, &request)
+	out, err := box.Run(r.Context(), []string{"sh", "-c", `printf %s "$0" | sh 2>&1`, request.Command}, nil, request.Timeout*time.Second)
+	switch {
+	case s.Failed(w, err):
+	case out.TimedOut:
+		fail(w, http.StatusRequestTimeout, "command execution timeout")
+	default:
+		standin.Reply(w, http.StatusOK, standin.Object{"exitCode": out.ExitStatus, "result": string(out.Stdout)})
+	}
+}
+
+func (s *service) listDir(w http.ResponseWriter, r *http.Request, box *standin.Box) {
+	names, err := box.List(r.Context(), r.FormValue("path"))
+	entries := []standin.Object{}
+	for _, name := range names {
+		entries = append(entries, standin.Object{
+			"name": name, "isDir": false, "size": 0, "modTime": "", "modifiedAt": "", "mode": "", "permissions": "", "owner": "", "group": "",
+		})
+	}
+	if !s.Failed(w, err) {
+		standin.Reply(w, http.StatusOK, entries)
+	}
+}
+
+func (s *service) upload(w http.ResponseWriter, r *http.Request, box *standin.Box) {
+	file := r.URL.Query().Get("path")
+	if !s.Failed(w, box.Write(r.Context(), file, s.FormFile(r, "file"))) {
+		standin.Reply(w, http.StatusOK, standin.Object{"name": path.Base(file), "path": file, "type": "file"})
+	}
+}

@@ -1,0 +1,102 @@
+package opensandbox
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sandclock/sandclock/internal/adapter"
+	"github.com/sandclock/sandclock/internal/httpapi"
+	"github.com/sandclock/sandclock/internal/shell"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+// endMark is printed after a command on both streams. Execd sends lines without
+// their ends, and only the mark's place shows whether the last line had one.
+const endMark = "\x1e"
+
+type event struct {
+	Type     string `json:"type"`
+	Text     string `json:"text"`
+	ExitCode int    `json:"exit_code"`
+	Error    struct {
+		Value    string `json:"evalue"`
+		ExitCode *int   `json:"exit_code"`
+	} `json:"error"`
+}
+
+func (b *box) Exec(ctx context.Context, cmd providers.Command) (out providers.Output, err error) {
+	request := struct {
+		Command   string `json:"command"`
+		TimeoutMS int64  `json:"timeout,omitempty"`
+	}{
+		Command:   "sh -c " + shell.Quote(adapter.InWorkspace(b.workspace, cmd.Script)) + `; s=$?; printf '\036'; printf '\036' >&2; exit $s`,
+		TimeoutMS: adapter.Units(cmd.Timeout, time.Millisecond),
+	}
+	sent := time.Now()
+	err = b.execd.Stream(ctx, httpapi.Request{Method: http.MethodPost, Path: "/command", JSON: request, Limit: adapter.MaxStreamBytes},
+		func(stream io.Reader) (err error) {
+			out, err = readEvents(stream)
+			return err
+		})
+	out.TimedOut = out.ExitStatus < 0 && adapter.Overran(cmd, sent)
+	return out, err
+}
+
+// readEvents reads up to the final event. Events are bare JSON lines, or those of
+// a proper event stream.
+func readEvents(stream io.Reader) (providers.Output, error) {
+	var capture adapter.Capture
+	for line, err := range adapter.Lines(stream) {
+		if err != nil {
+			return providers.Output{}, err
+		}
+		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("data:"))); !bytes.HasPrefix(line, []byte("{")) {
+			continue
+		}
+		var e event
+		if err := json.Unmarshal(line, &e); err != nil {
+			return providers.Output{}, fmt.Errorf("read execd's event: %w", err)
+		}
+		switch e.Type {
+		case "stdout":
+			capture.AddStdout(restore(e.Text))
+		case "stderr":
+			capture.AddStderr(restore(e.Text))
+		case "execution_complete":
+			capture.ExitStatus = e.ExitCode
+			return capture.Output, nil
+		case "error":
+			capture.ExitStatus, err = e.failedStatus()
+			return capture.Output, err
+		}
+	}
+	return providers.Output{}, adapter.ErrNoExit
+}
+
+// restore gives a line its end back. An empty line, and any from a newer execd, has it still.
+func restore(text string) []byte {
+	if last, ok := strings.CutSuffix(text, endMark); ok {
+		return []byte(last)
+	}
+	if !strings.HasSuffix(text, "\n") && !strings.HasSuffix(text, "\r") {
+		text += "\n"
+	}
+	return []byte(text)
+}
+
+func (e event) failedStatus() (int, error) {
+	if e.Error.ExitCode != nil && *e.Error.ExitCode != 0 {
+		return *e.Error.ExitCode, nil
+	}
+	if status, err := strconv.Atoi(e.Error.Value); err == nil && status != 0 {
+		return status, nil
+	}
+	return 0, fmt.Errorf("execd did not run the command: %s", e.Error.Value)
+}

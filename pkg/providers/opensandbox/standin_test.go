@@ -1,0 +1,205 @@
+package opensandbox
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"encoding/pem"
+	"net/http"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/sandclock/sandclock/internal/standin"
+	"github.com/sandclock/sandclock/internal/standin/adaptertest"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+const execdToken = "execd-token-0123456789"
+
+var (
+	kubernetesLabel = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$`)
+	cpuLimit        = regexp.MustCompile(`^(\d+)m$`)
+	memoryLimit     = regexp.MustCompile(`^(\d+)Mi$`)
+)
+
+// service stands in for an OpenSandbox server, and for the execd of each sandbox.
+type service struct {
+	*standin.Server
+	// state is what a look-up says.
+	state string
+	// linger, if set, holds each command's stream open until it is closed.
+	linger chan struct{}
+
+	asked sync.Map
+}
+
+func start(t *testing.T) adaptertest.Target {
+	target, _ := startService(t, false)
+	return target
+}
+
+func startRelayedOverHTTPS(t *testing.T) adaptertest.Target {
+	target, _ := startService(t, true)
+	file := filepath.Join(t.TempDir(), "ca.pem")
+	adaptertest.Must(t, os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: target.Certificate().Raw}), 0o600))
+	target.Settings["server_proxy"], target.Settings["ca_file"] = true, file
+	return target
+}
+
+func startService(t testing.TB, tls bool) (adaptertest.Target, *service) {
+	s := &service{state: "Running", Server: standin.New(t, standin.Dialect{
+		Fail: fail, TLS: tls,
+		AtCapacity: func(w http.ResponseWriter, echo string) {
+			fail(w, http.StatusTooManyRequests, "pods is forbidden: exceeded quota "+echo)
+		},
+	})}
+	api := s.Mount(standin.Mount{Prefix: "/v1", Spec: "opensandbox/sandbox-lifecycle.yml", Header: "OPEN-SANDBOX-API-KEY", Value: standin.Key})
+	api(standin.Create, "POST /sandboxes", s.create)
+	api(standin.Get, "GET /sandboxes/{sandboxId}", s.WithBox("sandboxId", func(w http.ResponseWriter, _ *http.Request, box *standin.Box) {
+		standin.Reply(w, http.StatusOK, describe(box, s.state))
+	}))
+	api(standin.Delete, "DELETE /sandboxes/{sandboxId}", s.WithBox("sandboxId", s.Delete))
+	api(standin.Find, "GET /sandboxes", s.list)
+	api(standin.Other, "GET /sandboxes/{sandboxId}/endpoints/{port}", s.WithBox("sandboxId", s.endpoint))
+
+	// The relay wants the API key, and a sandbox reached directly must not get it.
+	for prefix, key := range map[string]string{"/direct/{box}": "", "/sandboxes/{box}/proxy/44772": standin.Key} {
+		execd := s.Mount(standin.Mount{Prefix: prefix, Spec: "opensandbox/execd-api.yaml", Header: "OPEN-SANDBOX-API-KEY", Value: key})
+		execd(standin.Exec, "POST /command", s.WithBox("box", s.exec))
+		execd(standin.ListDir, "GET /directories/list", s.WithBox("box", s.listDir))
+		execd(standin.Read, "GET /files/download", s.WithBox("box", s.Download))
+		execd(standin.Write, "POST /files/upload", s.WithBox("box", s.upload))
+	}
+	return adaptertest.Target{
+		Server: s.Server, Kind: Kind, Env: map[string]string{"OPEN_SANDBOX_API_KEY": standin.Key}, Settings: standin.Object{"endpoint": s.URL},
+	}, s
+}
+
+func fail(w http.ResponseWriter, status int, message string) {
+	standin.Reply(w, status, standin.Object{"code": "DOCKER::FAILED", "message": message})
+}
+
+func amount(form *regexp.Regexp, text string) (n float64) {
+	if match := form.FindStringSubmatch(text); match != nil {
+		n, _ = strconv.ParseFloat(match[1], 64)
+	}
+	return n
+}
+
+func (s *service) create(w http.ResponseWriter, r *http.Request) {
+	var request struct {
+		Image                         struct{ URI string }
+		Entrypoint                    []string
+		ResourceLimits, Metadata, Env map[string]string
+		Timeout                       time.Duration
+	}
+	s.Decode(r, &request)
+	valid := request.Image.URI != "absent" && len(request.Entrypoint) > 0
+	for _, value := range request.Metadata {
+		valid = valid && kubernetesLabel.MatchString(value)
+	}
+	if !valid {
+		fail(w, http.StatusBadRequest, "want an image, an entrypoint and valid labels")
+		return
+	}
+	box := s.Add(standin.Order{
+		Image: request.Image.URI, Labels: request.Metadata, Env: request.Env, Lifetime: request.Timeout * time.Second,
+		Size: providers.Size{VCPUs: amount(cpuLimit, request.ResourceLimits["cpu"]) / 1000, MemoryGiB: amount(memoryLimit, request.ResourceLimits["memory"]) / 1024},
+	})
+	standin.Reply(w, http.StatusAccepted, describe(box, "Pending"))
+}
+
+func describe(box *standin.Box, state string) standin.Object {
+	return standin.Object{"id": box.ID, "status": standin.Object{"state": state}, "metadata": box.Labels, "createdAt": box.Created, "entrypoint": []string{"tail"}}
+}
+
+func (s *service) list(w http.ResponseWriter, r *http.Request) {
+	page, _ := strconv.Atoi(r.FormValue("page"))
+	items, next := s.Page(standin.QueryLabels(r.FormValue("metadata")), strconv.Itoa((page-1)*standin.PageSize),
+		func(box *standin.Box) standin.Object { return describe(box, s.state) })
+	standin.Reply(w, http.StatusOK, standin.Object{"items": items, "pagination": standin.Object{
+		"page": page, "pageSize": standin.PageSize, "totalItems": 0, "totalPages": 0, "hasNextPage": next != "",
+	}})
+}
+
+// endpoint has no address the first time, as on Kubernetes, and never gives a scheme.
+func (s *service) endpoint(w http.ResponseWriter, r *http.Request, box *standin.Box) {
+	if _, again := s.asked.LoadOrStore(box, true); !again {
+		standin.Reply(w, http.StatusNotFound, standin.Object{"code": "KUBERNETES::POD_IP_NOT_AVAILABLE", "message": "not yet"})
+		return
+	}
+	route := "/direct/" + box.ID
+	if r.FormValue("use_server_proxy") == "true" {
+		route = "/sandboxes/" + box.ID + "/proxy/" + r.PathValue("port")
+	}
+	standin.Reply(w, http.StatusOK, standin.Object{"endpoint": r.Host + route, "headers": standin.Object{"X-EXECD-ACCESS-TOKEN": execdToken}})
+}
+
+func (s *service) exec(w http.ResponseWriter, r *http.Request, box *standin.Box) {
+	var request struct {
+		Command string
+		Timeout time.Duration
+	}
+	s.Decode(r, &request)
+	out, err := box.Run(r.Context(), []string{"sh", "-c", request.Command}, nil, request.Timeout*time.Millisecond)
+	if s.Failed(w, err) {
+		return
+	}
+	var stream bytes.Buffer
+	emit := func(e any) {
+		_ = json.NewEncoder(&stream).Encode(e)
+		stream.WriteString("\n")
+	}
+	emit(standin.Object{"type": "init", "text": "command-1"})
+	for name, data := range map[string][]byte{"stdout": out.Stdout, "stderr": out.Stderr} {
+		for line := range strings.Lines(string(data)) {
+			text, _ := json.Marshal(cmp.Or(strings.TrimSuffix(line, "\n"), "\n"))
+			stream.WriteString(`{"type":"` + name + `","text":` + string(text) + "}\n\n")
+		}
+	}
+	if out.TimedOut {
+		out.ExitStatus = -1
+	}
+	if out.ExitStatus == 0 {
+		emit(standin.Object{"type": "execution_complete"})
+	} else {
+		emit(standin.Object{"type": "error", "error": standin.Object{"ename": "CommandExecError", "evalue": strconv.Itoa(out.ExitStatus)}})
+	}
+	standin.Send(w, "text/event-stream", stream.Bytes())
+	if s.linger != nil {
+		_ = http.NewResponseController(w).Flush()
+		<-s.linger
+	}
+}
+
+func (s *service) listDir(w http.ResponseWriter, r *http.Request, box *standin.Box) {
+	names, err := box.List(r.Context(), r.FormValue("path"))
+	entries := []standin.Object{}
+	for _, name := range names {
+		entries = append(entries, standin.Object{
+			"path": path.Join(r.FormValue("path"), name), "size": 0, "modified_at": box.Created, "created_at": box.Created, "owner": "", "group": "", "mode": 644,
+		})
+	}
+	if !s.Failed(w, err) {
+		standin.Reply(w, http.StatusOK, entries)
+	}
+}
+
+func (s *service) upload(w http.ResponseWriter, r *http.Request, box *standin.Box) {
+	var metadata struct {
+		Path string
+		Mode int
+	}
+	if json.Unmarshal(s.FormFile(r, "metadata"), &metadata) != nil || metadata.Mode != 644 {
+		fail(w, http.StatusBadRequest, "want a path, and a mode in octal digits")
+		return
+	}
+	s.Failed(w, box.Write(r.Context(), metadata.Path, s.FormFile(r, "file")))
+}

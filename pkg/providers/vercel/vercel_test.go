@@ -1,0 +1,77 @@
+package vercel
+
+import (
+	"encoding/base64"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sandclock/sandclock/internal/standin/adaptertest"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+func TestAdapter(t *testing.T) { adaptertest.Run(t, start) }
+
+func TestAnOIDCTokenNamesItsTeamAndProject(t *testing.T) {
+	token := "head." + base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, `{"owner_id":%q,"project_id":%q}`, team, project)) + ".signature"
+	target := startWith(t, token)
+	target.Env = map[string]string{"VERCEL_OIDC_TOKEN": token}
+	target.Acquire(t, adaptertest.Spec())
+}
+
+func TestAMissingTeamOrProjectNamesItsVariable(t *testing.T) {
+	for _, variable := range []string{"VERCEL_TOKEN", "VERCEL_TEAM_ID", "VERCEL_PROJECT_ID"} {
+		target := start(t)
+		delete(target.Env, variable)
+		_, err := target.TryOpen()
+		adaptertest.WantError(t, err, variable+" is not set")
+	}
+}
+
+func TestMemoryFollowsTheVCPUsAndTheRowSaysSo(t *testing.T) {
+	target, spec := start(t), adaptertest.Spec()
+	spec.Size.MemoryGiB = 8
+	d := target.Manager(t, spec).Description
+	placed, err := target.Acquire(t, spec).(providers.Placer).Placement(t.Context())
+	if err != nil || d.Size.String() != "2x4" || len(d.Notes) != 1 || placed != (providers.Placement{Region: "iad1", Size: d.Size}) {
+		t.Errorf("described as %+v, placed at %+v, %v", d, placed, err)
+	}
+}
+
+func TestAKillIsNoTimeOut(t *testing.T) {
+	out, err := start(t).Acquire(t, adaptertest.Spec()).Exec(t.Context(), providers.Command{Script: "exit 137", Timeout: time.Hour})
+	if err != nil || out.TimedOut || out.ExitStatus != 137 {
+		t.Errorf("got %+v, %v", out, err)
+	}
+}
+
+func TestAPageIsNotTakenForAFile(t *testing.T) {
+	_, err := start(t).Acquire(t, adaptertest.Spec()).Read(t.Context(), "/tmp/login-page")
+	adaptertest.WantError(t, err, "text/html")
+}
+
+var brokenStreams = map[string]string{
+	"without an exit status": `{"command":{"exitCode":null}}`,
+	"sandbox_stream_closed":  `{"stream":"error","data":{"code":"sandbox_stream_closed","message":"gone"}}`,
+	"unexpected end of JSON": `{"command":{"exitCode":0`,
+}
+
+func TestAStreamWithoutAnExitIsAFailure(t *testing.T) {
+	for want, stream := range brokenStreams {
+		_, err := readMessages(strings.NewReader(stream))
+		adaptertest.WantError(t, err, want)
+	}
+}
+
+func FuzzReadMessages(f *testing.F) {
+	for _, stream := range brokenStreams {
+		f.Add(`{"stream":"stdout","data":"hi"}` + "\n" + stream)
+	}
+	f.Fuzz(func(t *testing.T, stream string) {
+		readClaims(stream)
+		if _, err := readMessages(strings.NewReader(stream)); err == nil && !strings.ContainsAny(stream, "0123456789") {
+			t.Errorf("%q gave an exit status", stream)
+		}
+	})
+}
