@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/sandclock/sandclock/pkg/protocol"
-	"github.com/sandclock/sandclock/pkg/stats"
 )
 
 const (
@@ -68,9 +67,6 @@ func (u *unitData) metricNotes(board *Board, row *Row) (n notes) {
 	usesList := slices.ContainsFunc(u.metrics, func(m protocol.Metric) bool { return m.Name == board.Metric && m.UsesList })
 	if usesList && slices.ContainsFunc(u.reports, func(r protocol.ProviderReport) bool { return !r.Description.Abilities.NativeList }) {
 		n.add(NoteListByCommand, "the provider has no list call, so a command stands in")
-	}
-	if row.P95CI != nil && row.P95CI.Open() {
-		n.add(NoteOpenInterval, "the p95 has no upper bound yet: %d trials of equal length would close it", stats.TrialsToBoundP95)
 	}
 	if board.Kind != KindDuration || row.Median == nil {
 		return n

@@ -16,25 +16,34 @@ func buildRow(board *Board, data *unitData, unit *Unit, method stats.Method) Row
 		Provider: unit.Provider, Trials: len(trials), Attempts: unit.Attempts, Facts: unit.Facts,
 		TiedWith: []string{}, Warnings: []Warning{}, Checks: []Check{},
 	}
+	var own notes
 	if len(trials) > 0 {
-		series := make([][]float64, len(data.counted))
-		for i, result := range data.counted {
-			series[i] = result.Series[board.Metric]
-		}
+		series := data.series(board.Metric)
 		sample := stats.Pool(series)
-		row.Samples = sample.Len()
+		row.Samples, row.WorstTrial = sample.Len(), worst(board, trials)
+		row.Distribution, row.Timeline = distribution(sample, series), timeline(trials, starts)
 		row.setFigures(board, sample.Bootstrap(method))
 		if method == stats.CalibratedMethod && board.Kind == KindRate {
 			row.widenRate()
 		}
-		row.WorstTrial = worst(board, trials)
-		row.Distribution, row.Timeline = distribution(sample, series), timeline(trials, starts)
+		if row.P95CI != nil && row.P95CI.Open() && board.Kind != KindRate {
+			own.add(NoteOpenInterval, "the p95 has no upper bound yet: %d trials would close it", sample.TrialsToBoundP95())
+		}
 	}
-	row.Notes = append(slices.Clone(unit.Notes), data.metricNotes(board, &row)...)
+	row.Notes = append([]Note{}, slices.Concat(unit.Notes, data.metricNotes(board, &row), own)...)
 	if board.Kind == KindDuration {
 		row.setChecks(runcheck.Run(runcheck.Row{Trials: trials, OnHost: data.onHost()}))
 	}
 	return row
+}
+
+// series returns each counted trial's values of a metric, ordered by run and attempt.
+func (u *unitData) series(metric string) [][]float64 {
+	series := make([][]float64, len(u.counted))
+	for i, result := range u.counted {
+		series[i] = result.Series[metric]
+	}
+	return series
 }
 
 func (r *Row) setFigures(board *Board, summary stats.Summary) {

@@ -6,10 +6,6 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
-// TrialsToBoundP95 is the fewest trials that give a calibrated p95 an upper bound.
-// With fewer, more than 2.5% of runs see no trial from the slowest 5%.
-const TrialsToBoundP95 = 72
-
 // The resampled intervals aim at smaller tails than they promise, because at 20
 // to 40 trials they miss more often than they aim to. These were set by simulation.
 const (
@@ -22,7 +18,7 @@ const (
 // the true percentile. The share of values below it is then binomial, and
 // otherwise it varies less.
 func (s *Sample) rankInterval(percent int) *Interval {
-	trials := s.effectiveTrials()
+	trials := int(s.effectiveTrials())
 	below := distuv.Binomial{N: float64(trials), P: float64(percent) / 100}
 	// No more than a tail of runs have at most few, or at least many, trials below.
 	few, many := 0, trials+1
@@ -40,12 +36,23 @@ func (s *Sample) rankInterval(percent int) *Interval {
 }
 
 // effectiveTrials is Kish's effective sample size: trials of unequal length count for fewer.
-func (s *Sample) effectiveTrials() int {
+func (s *Sample) effectiveTrials() float64 {
 	squares := 0
 	for _, size := range s.sizes {
 		squares += int(size) * int(size)
 	}
-	return len(s.values) * len(s.values) / squares
+	return float64(len(s.values)*len(s.values)) / float64(squares)
+}
+
+// TrialsToBoundP95 returns how many trials like the sample's give a calibrated p95
+// an upper bound. That is 72 if they are of equal length: with fewer, more than
+// 2.5% of runs see no trial from the slowest 5%.
+func (s *Sample) TrialsToBoundP95() int {
+	const ifEqual = 72
+	if len(s.sizes) == 0 {
+		return ifEqual
+	}
+	return int(math.Ceil(ifEqual * float64(len(s.sizes)) / s.effectiveTrials()))
 }
 
 // expandedCut is how many resamples lie beyond each end of Hesterberg's expanded

@@ -1,0 +1,98 @@
+// Command simulation measures how the statistics behave on made-up providers whose
+// truth is known, and prints the tables that docs/methodology.md quotes. The same
+// flags give the same tables.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"hash/fnv"
+	"io"
+	"math/rand/v2"
+	"os"
+	"strings"
+
+	"github.com/sandclock/sandclock/pkg/stats"
+)
+
+const (
+	largeField = 13
+	// closingTrials is the fewest with which a calibrated p95 has an upper bound.
+	closingTrials = 72
+	truthDraws    = 4_000_000
+)
+
+var trialCounts = []int{20, 40}
+
+func main() {
+	seed := flag.Uint64("seed", 1, "seed of the made-up data")
+	boards := flag.Int("boards", 2000, "boards of two providers in each case; the other studies scale with it")
+	flag.Parse()
+	if *boards < 40 || flag.NArg() > 0 {
+		fmt.Fprintln(os.Stderr, "usage: simulation [-seed N] [-boards N], with at least 40 boards")
+		os.Exit(2)
+	}
+	simulation{seed: *seed, boards: *boards, truthDraws: truthDraws}.print(os.Stdout)
+}
+
+type simulation struct {
+	seed               uint64
+	boards, truthDraws int
+}
+
+// random gives each case a stream of its own, so that adding a case changes no other.
+func (s simulation) random(name ...any) *rand.Rand {
+	hash := fnv.New64a()
+	fmt.Fprintln(hash, name...)
+	return rand.New(rand.NewPCG(s.seed, hash.Sum64()))
+}
+
+func (s simulation) print(out io.Writer) {
+	intervals := newTable("Shape", "Trials", "Method", "Median", "Mean", "p95")
+	verdicts := newTable("Shape", "Trials", "Split, 2", "Split, 13", "Gap found, 2", "Gap found, 13", "Row warned")
+	for _, shape := range shapes {
+		truth := shape.truth(s.random("truth", shape.name), s.truthDraws)
+		for _, trials := range trialCounts {
+			r := s.random(shape.name, trials)
+			// Ties and checks do not depend on the method, so each study serves two tables.
+			pair := studyIdentical(r, shape, truth, stats.PercentileMethod, trials, 2, s.boards)
+			field := studyIdentical(r, shape, truth, stats.CalibratedMethod, trials, largeField, s.boards/5)
+			intervals.add(shape.name, trials, stats.PercentileMethod, &pair.intervals[0], &pair.intervals[1], &pair.intervals[2])
+			intervals.add(shape.name, trials, stats.CalibratedMethod, &field.intervals[0], &field.intervals[1], &field.intervals[2])
+			verdicts.add(shape.name, trials, pair.split, field.split,
+				studyGap(r, shape, trials, 2, s.boards/5), studyGap(r, shape, trials, largeField, s.boards/40), field.warned)
+		}
+		closed := studyIdentical(s.random(shape.name, closingTrials), shape, truth, stats.CalibratedMethod, closingTrials, 2, s.boards/4)
+		intervals.add(shape.name, closingTrials, stats.CalibratedMethod, &closed.intervals[0], &closed.intervals[1], &closed.intervals[2])
+	}
+	checks := newTable("Check", "Fault", "20 trials, 5%", "40 trials, 5%", "20 trials, 15%", "40 trials, 15%")
+	for _, fault := range faults {
+		cells := []any{"`" + fault.check + "`", fault.what}
+		for _, spread := range []float64{0.05, 0.15} {
+			for _, trials := range trialCounts {
+				cells = append(cells, fault.caught(s.random(fault.check, spread, trials), spread, trials, s.boards/10))
+			}
+		}
+		checks.add(cells...)
+	}
+	fmt.Fprintf(out, "Coverage (and median width)\n\n%s\nVerdicts\n\n%s\nFaults caught, by spread between trials\n\n%s", intervals, verdicts, checks)
+}
+
+// A table is Markdown.
+type table struct {
+	strings.Builder
+}
+
+func newTable(headings ...any) *table {
+	t := &table{}
+	t.add(headings...)
+	t.WriteString(strings.Repeat("| --- ", len(headings)) + "|\n")
+	return t
+}
+
+func (t *table) add(cells ...any) {
+	for _, cell := range cells {
+		fmt.Fprintf(t, "| %v ", cell)
+	}
+	t.WriteString("|\n")
+}
