@@ -133,7 +133,7 @@ func (p probe) judge(ctx context.Context, target Target) (Verdict, string, error
 	case err != nil:
 		return "", "", err
 	case !through:
-		return Unproven, "it failed with the policy opened up too; the image may lack a tool that it needs", nil
+		return Unproven, "it failed with the policy opened up too; the image may lack a tool, or a firewall may be in the way", nil
 	}
 	return Held, "", nil
 }

@@ -163,5 +163,5 @@ func withIsolation(provider, isolation string) string {
 	if isolation == "" {
 		return provider
 	}
-	return provider + " (" + isolation + ")"
+	return provider + ", isolated by " + isolation
 }
