@@ -18,7 +18,7 @@ import (
 const (
 	// watchTime is how long a probe is watched for a late effect. A control is
 	// given longer, since its wait ends as soon as the effect is seen.
-	watchTime        = time.Second
+	watchTime        = 2 * time.Second
 	controlWatchTime = 10 * time.Second
 	probeTimeout     = 30 * time.Second
 )
