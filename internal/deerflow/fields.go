@@ -39,6 +39,7 @@ func rowOf(fields map[string]Value) (Row, error) {
 		BarrierWaitMS:          orZero(f.time("barrier_wait_ms")),
 		FaultInjected:          orZero(f.flag("fault_injected")),
 		ProviderSandboxID:      orZero(f.text("provider_sandbox_id")),
+		Size:                   orZero(f.text("size")),
 		Tool:                   orZero(f.text("tool")),
 	}
 	for _, name := range []string{"acquire_ms", "total_ms"} {

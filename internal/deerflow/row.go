@@ -1,6 +1,6 @@
 // Package deerflow reads and writes the JSON Lines rows of DeerFlow's sandbox
 // benchmark, one for each acquire, run and release turn. sandclock writes the
-// same fields in the same order, and adds two of its own at the end.
+// same fields in the same order, and adds three of its own at the end.
 package deerflow
 
 import (
@@ -56,6 +56,8 @@ type Row struct {
 
 	// ProviderSandboxID is the provider's own name for the sandbox.
 	ProviderSandboxID string `json:"provider_sandbox_id,omitempty"`
+	// Size is what the provider enforces, and empty if it enforces none.
+	Size string `json:"size,omitempty"`
 	// Tool is [Sandclock], or empty in DeerFlow's own rows.
 	Tool string `json:"tool,omitempty"`
 }

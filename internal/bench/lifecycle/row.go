@@ -19,7 +19,8 @@ func (r *Run) BlankRow() deerflow.Row {
 		Provider: r.Sandboxes.Name, Scenario: r.Scenario, Workload: r.Workload, Concurrency: r.Concurrency,
 		Replicas: new(r.Replicas), IdleTimeout: new(r.IdleTimeout.Std().Seconds()),
 		HealthCheckSkipSeconds: new(deerflow.Float(r.HealthCheckSkip.Std().Seconds())),
-		NoWarmPool:             r.NoWarmPool, Users: r.Users, RunID: new(r.ID), Tool: deerflow.Sandclock,
+		NoWarmPool:             r.NoWarmPool, Users: r.Users, RunID: new(r.ID),
+		Size: r.Sandboxes.Description.Size.String(), Tool: deerflow.Sandclock,
 	}
 	if image := r.Sandboxes.Description.Image; image != "" {
 		row.Image = &image

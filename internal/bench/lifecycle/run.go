@@ -6,17 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
+	"github.com/sandclock/sandclock/internal/bench"
 	"github.com/sandclock/sandclock/internal/deerflow"
 	"github.com/sandclock/sandclock/internal/poll"
 	"github.com/sandclock/sandclock/internal/pool"
 	"github.com/sandclock/sandclock/internal/sandbox"
 	"github.com/sandclock/sandclock/pkg/providers"
 )
-
-// longestThrottle bounds the wait that a service can ask for between two turns.
-const longestThrottle = time.Minute
 
 // A Run is one playing of a scenario, with a pool of its own.
 type Run struct {
@@ -177,22 +174,15 @@ func (r *Run) finish(ctx context.Context, t *turn, err error) {
 	if err == nil || r.halted(ctx) != nil {
 		return
 	}
-	switch failure := providers.Classify(err); {
-	case failure.Limit != "":
-		r.stop(poll.Sleep(ctx, min(max(failure.RetryAfter, time.Second), longestThrottle)))
-	case failure.Owner != providers.OwnerProvider:
-		// A bad key or a missing tool would fail every later turn in the same way.
-		r.stop(err)
-	}
+	r.stop(bench.Recover(ctx, err))
 }
 
 // faultFailed is DeerFlow's wording, which scripts may look for.
 const faultFailed = "Fault injection failed"
 
-// report gives no row to a turn that an interrupt or a spending limit cut off:
-// a summary would count it against the provider.
+// report gives no row to a turn that was cut off: a summary would count it against the provider.
 func (r *Run) report(ctx context.Context, row deerflow.Row, failure error) {
-	if failure != nil && (ctx.Err() != nil || providers.Classify(failure).Owner == providers.OwnerExternal) {
+	if bench.CutOff(ctx, failure) {
 		return
 	}
 	if row.Success = failure == nil; !row.Success {

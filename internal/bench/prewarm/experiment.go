@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sandclock/sandclock/internal/bench"
 	"github.com/sandclock/sandclock/internal/bench/option"
 	"github.com/sandclock/sandclock/internal/deerflow"
 	"github.com/sandclock/sandclock/internal/pool"
@@ -140,18 +141,18 @@ func (e *Experiment) playBatch(ctx context.Context, condition Condition, delay t
 	playing.Wait()
 
 	cleanup, cleanupErr := e.cleanUp(ctx, condition, lanes)
-	batch, fatal := Batch{Cleanup: cleanup}, context.Cause(ctx)
+	batch := Batch{Cleanup: cleanup}
+	var failures []error
 	for _, l := range lanes {
-		failure := providers.Classify(l.record.Err)
-		if failure.Owner != providers.OwnerProvider && failure.Limit == "" {
-			fatal = cmp.Or(fatal, l.record.Err)
-		}
-		// One that an interrupt or a spending limit cut off says nothing of the provider.
-		if l.record.Success || ctx.Err() == nil && failure.Owner != providers.OwnerExternal {
+		failures = append(failures, l.record.Err)
+		if !bench.CutOff(ctx, l.record.Err) {
 			batch.Conversations = append(batch.Conversations, l.record)
 		}
 	}
-	return cmp.Or(fatal, e.Emit(batch), cleanupErr)
+	if err := cmp.Or(e.Emit(batch), context.Cause(ctx), cleanupErr); err != nil {
+		return err
+	}
+	return bench.Recover(ctx, failures...)
 }
 
 func (e *Experiment) newLane(condition Condition, delay time.Duration, i int) *lane {

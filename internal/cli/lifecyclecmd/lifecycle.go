@@ -57,8 +57,8 @@ turn failed or a sandbox's deletion is unconfirmed.`,
 func (f *flags) add(cmd *cobra.Command) {
 	set, o := cmd.Flags(), &f.options
 	set.SortFlags = false
-	set.StringVar(&o.Scenario, "scenario", o.Scenario, "the `name` of one of "+strings.Join(lifecycle.Scenarios, ", "))
-	set.StringVar(&o.Workload, "workload", o.Workload, "the `name` of one of "+strings.Join(lifecycle.Workloads, ", "))
+	set.StringVar(&o.Scenario, "scenario", o.Scenario, "the scenario's `name`: "+strings.Join(lifecycle.Scenarios, ", "))
+	set.StringVar(&o.Workload, "workload", o.Workload, "the workload's `name`: "+strings.Join(lifecycle.Workloads, ", "))
 	set.IntVar(&o.Iterations, "iterations", defaultIterations, "turns; for idle_timeout, pairs of turns, 20 at most")
 	set.IntVar(&o.WarmupIterations, "warmup-iterations", o.WarmupIterations, "untimed turns first, each in a sandbox of its own")
 	set.IntVar(&o.Concurrency, "concurrency", o.Concurrency, "turns at once")

@@ -42,7 +42,7 @@ func run(ctx context.Context, app *cli.App, f *flags) error {
 	// The sampler uses the provider's connection, so it stops first.
 	closeErr := errors.Join(out.close(), session.Close(ctx))
 	_, printErr := io.WriteString(app.Stdout, render(prewarm.Answers(log.played)))
-	return errors.Join(cmp.Or(playErr, log.verdict()), closeErr, cli.Printed(printErr))
+	return errors.Join(cmp.Or(playErr, session.Spent(), log.verdict()), closeErr, cli.Printed(printErr))
 }
 
 type outputs struct {
