@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -17,13 +16,13 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
 
+	"github.com/sandclock/sandclock/internal/adapter"
 	"github.com/sandclock/sandclock/pkg/providers"
 )
 
 const (
-	nameStart        = "sandclock-"
-	randomLetters    = 16
-	fallbackLifetime = 30 * time.Minute
+	nameStart     = "sandclock-"
+	randomLetters = 16
 )
 
 // Prefix starts the name of each of a run's containers. No run's name has a dot,
@@ -51,13 +50,12 @@ type Blueprint struct {
 // Blueprint returns a container with spec's size, labels and lifetime, which runs
 // service in the background. Spec's environment overrides env.
 func (t *Template) Blueprint(spec providers.Spec, env map[string]string, service []string) *Blueprint {
-	seconds := int(math.Ceil(cmp.Or(spec.Lifetime, fallbackLifetime).Seconds()))
 	return &Blueprint{
 		name: Prefix(spec.Labels.Run) + strings.ToLower(rand.Text()[:randomLetters]),
 		Config: container.Config{
 			Image: t.Image.ID, Labels: spec.Labels.Map(), Env: environment(env, spec.Env),
 			Entrypoint: []string{"sh", "-c", timekeeper, "sandclock"},
-			Cmd:        append([]string{strconv.Itoa(seconds)}, service...),
+			Cmd:        append([]string{strconv.FormatInt(adapter.Lifetime(spec, time.Second), 10)}, service...),
 			StopSignal: "SIGKILL",
 			// An image's health check would run beside the timed calls.
 			Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
@@ -96,7 +94,7 @@ func (e *Engine) Launch(ctx context.Context, b *Blueprint) (string, error) {
 	defer cancel()
 	made, err := e.API.ContainerCreate(createCtx, &b.Config, &b.Host, nil, nil, b.name)
 	if err != nil {
-		return "", fmt.Errorf("create container: %w", err)
+		return "", failure("create container", err)
 	}
 	if err := e.API.ContainerStart(ctx, made.ID, container.StartOptions{}); err != nil {
 		return "", startFailure(err)
@@ -114,8 +112,20 @@ func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
 	return longer, func() { stop(); cancel(nil) }
 }
 
+// failure gives an engine's error its owner. Only a plugin or a proxy in front of one refuses or throttles.
+func failure(doing string, err error) error {
+	err = fmt.Errorf("%s: %w", doing, err)
+	switch {
+	case errdefs.IsUnauthorized(err), errdefs.IsPermissionDenied(err):
+		return providers.Fail(providers.OwnerAccount, fmt.Errorf("%w; check that the engine lets this user do so", err))
+	case errdefs.IsResourceExhausted(err):
+		return providers.Throttled(providers.LimitRate, 0, err)
+	}
+	return err
+}
+
 func startFailure(err error) error {
-	err = fmt.Errorf("start container: %w", err)
+	err = failure("start container", err)
 	switch said := err.Error(); {
 	case strings.Contains(said, "executable file not found"):
 		return providers.Fail(providers.OwnerHarness, fmt.Errorf("%w; use an image that has sh and sleep", err))
@@ -132,7 +142,7 @@ func (e *Engine) Destroy(ctx context.Context, id string) error {
 	if err == nil || errdefs.IsNotFound(err) || errdefs.IsConflict(err) {
 		return nil
 	}
-	return fmt.Errorf("remove container: %w", err)
+	return failure("remove container", err)
 }
 
 // Exists reports whether the engine still knows a container, in any state.
@@ -142,7 +152,7 @@ func (e *Engine) Exists(ctx context.Context, id string) (bool, error) {
 		return false, nil
 	}
 	if err != nil {
-		return false, fmt.Errorf("inspect container: %w", err)
+		return false, failure("inspect container", err)
 	}
 	return true, nil
 }
@@ -155,14 +165,14 @@ func (e *Engine) Find(ctx context.Context, filter providers.Labels) ([]providers
 	}
 	containers, err := e.API.ContainerList(ctx, container.ListOptions{All: true, Filters: labelled})
 	if err != nil {
-		return nil, fmt.Errorf("list containers: %w", err)
+		return nil, failure("list containers", err)
 	}
 	var found []providers.Listing
 	for _, c := range containers {
 		labels, ours := providers.ParseLabels(c.Labels)
 		// Labels alone are no proof: an image committed from a sandbox hands them on.
 		named := slices.ContainsFunc(c.Names, func(name string) bool { return strings.HasPrefix(name, "/"+Prefix(labels.Run)) })
-		if ours && named {
+		if ours && named && labels.Match(filter) {
 			found = append(found, providers.Listing{ID: c.ID, Labels: labels, Created: time.Unix(c.Created, 0)})
 		}
 	}
@@ -173,7 +183,7 @@ func (e *Engine) Find(ctx context.Context, filter providers.Labels) ([]providers
 func (e *Engine) Placement(ctx context.Context, id string) (providers.Placement, error) {
 	c, err := e.API.ContainerInspect(ctx, id)
 	if err != nil {
-		return providers.Placement{}, fmt.Errorf("inspect container: %w", err)
+		return providers.Placement{}, failure("inspect container", err)
 	}
 	if c.ContainerJSONBase == nil || c.HostConfig == nil {
 		return providers.Placement{}, errors.New("inspect container: the reply has no HostConfig")

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/containerd/errdefs"
+	"github.com/distribution/reference"
 	"github.com/docker/docker/api/types/image"
 )
 
@@ -22,6 +23,14 @@ type Image struct {
 	User            string
 	Entrypoint, Cmd []string
 	Volumes         []string
+}
+
+// CheckImage refuses a name that no image can have.
+func CheckImage(name string) error {
+	if _, err := reference.ParseAnyReference(name); err != nil {
+		return fmt.Errorf("image %.200q is not a name such as python:3.12-slim: %w", name, err)
+	}
+	return nil
 }
 
 // image pulls name unless the engine has it.
@@ -51,8 +60,8 @@ func (e *Engine) image(ctx context.Context, name string) (Image, error) {
 
 // digest prefers the one that name pins, since an image may be known by several.
 func digest(name string, repoDigests []string, id string) string {
-	for _, reference := range append([]string{name}, slices.Sorted(slices.Values(repoDigests))...) {
-		if _, pinned, ok := strings.Cut(reference, "@"); ok {
+	for _, known := range append([]string{name}, slices.Sorted(slices.Values(repoDigests))...) {
+		if _, pinned, ok := strings.Cut(known, "@"); ok {
 			return pinned
 		}
 	}

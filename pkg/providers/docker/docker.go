@@ -8,9 +8,8 @@ package docker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
+	"net"
 	"sync/atomic"
 
 	"github.com/docker/docker/api/types/container"
@@ -35,32 +34,6 @@ const (
 	defaultImage = "busybox:1.37.0@sha256:a7dbc319b1438115a207e11930dc4bb3e643dcb3ec0bdd694bb36cd8fad289ec"
 	workspace    = "/workspace"
 )
-
-type settings struct {
-	Endpoint       string            `json:"endpoint" private:"true" doc:"The engine's address, unix://PATH or tcp://HOST:PORT. The default is DOCKER_HOST, or else the usual socket."`
-	Image          string            `json:"image" doc:"The image, which is pulled before any timer starts if the engine lacks it."`
-	Runtime        string            `json:"runtime" doc:"One of the engine's runtimes, such as runsc for gVisor."`
-	Network        string            `json:"network" doc:"A Docker network to join, such as bridge. Without one there is no network unless a benchmark asks."`
-	User           string            `json:"user" doc:"The user that commands run as: a name, uid or uid:gid. The default is the image's."`
-	Env            map[string]string `json:"env" private:"true" doc:"Variables for every process in the container."`
-	Command        []string          `json:"command" private:"true" doc:"A program and its arguments, started in the background with the container."`
-	KeepEntrypoint bool              `json:"keep_entrypoint" doc:"Start the image's entry point in the background, with command or else the image's own as its arguments."`
-	ReadyCommand   string            `json:"ready_command" doc:"A shell command that succeeds once the sandbox is ready. It replaces true as the readiness check."`
-}
-
-func (s *settings) Open(host providers.Host) (providers.Provider, error) {
-	if s.Image == "" {
-		return nil, errors.New("`image` is empty: name an image, or leave the key out for the default")
-	}
-	if err := engine.CheckEnv(s.Env); err != nil {
-		return nil, err
-	}
-	e, err := engine.Open(s.Endpoint, host.Getenv, host.Width)
-	if err != nil {
-		return nil, err
-	}
-	return &provider{Engine: e, settings: *s}, nil
-}
 
 // A provider gets Destroy, Exists, Find and Close from its engine.
 type provider struct {
@@ -104,17 +77,21 @@ func (p *provider) describeNetwork(ctx context.Context, wanted providers.Network
 	if err != nil {
 		return fmt.Errorf("network %q cannot be joined; set `network` to one that `docker network ls` shows: %w", name, err)
 	}
-	if address := gateway(joined); address != "" && p.OnHost() {
+	if address := hostAddress(joined); address != "" && p.OnHost() {
 		d.Facts["host_address"] = address
 	}
 	return nil
 }
 
-// gateway returns the engine's own address on a network, if it has one.
-func gateway(joined network.Inspect) string {
+// hostAddress returns this machine's address on a network, if it has one. The
+// network's gateway will not do: an engine may leave it out, or be in a VM.
+func hostAddress(joined network.Inspect) string {
+	own, _ := net.InterfaceAddrs() // Without them there is none to give.
 	for _, pool := range joined.IPAM.Config {
-		if pool.Gateway != "" {
-			return pool.Gateway
+		for _, address := range own {
+			if ip, subnet, err := net.ParseCIDR(address.String()); err == nil && subnet.String() == pool.Subnet {
+				return ip.String()
+			}
 		}
 	}
 	return ""
@@ -147,31 +124,4 @@ func (p *provider) Create(ctx context.Context, spec providers.Spec) (providers.S
 		return nil, err
 	}
 	return box, nil
-}
-
-func (s *settings) user(img engine.Image) string { return cmp.Or(s.User, img.User, "0") }
-
-func (s *settings) network(wanted providers.Network) string {
-	switch {
-	case wanted == providers.NetworkOff:
-		return network.NetworkNone
-	case s.Network != "" && s.Network != network.NetworkNone:
-		return s.Network
-	case wanted == providers.NetworkOn:
-		return network.NetworkBridge
-	}
-	return network.NetworkNone
-}
-
-func (s *settings) hasService() bool { return s.KeepEntrypoint || len(s.Command) > 0 }
-
-// service is what starts with the container, put together as `docker run` would.
-func (s *settings) service(img engine.Image) []string {
-	switch {
-	case !s.KeepEntrypoint:
-		return s.Command
-	case len(s.Command) > 0:
-		return slices.Concat(img.Entrypoint, s.Command)
-	}
-	return slices.Concat(img.Entrypoint, img.Cmd)
 }

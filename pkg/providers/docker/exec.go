@@ -7,9 +7,11 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/pkg/stdcopy"
 
+	"github.com/sandclock/sandclock/internal/adapter"
 	"github.com/sandclock/sandclock/internal/poll"
 	"github.com/sandclock/sandclock/pkg/providers"
 )
@@ -25,7 +27,13 @@ type process struct {
 	keep int
 }
 
+// maxScriptBytes is Linux's limit on one argument.
+const maxScriptBytes = 128<<10 - 1
+
 func (s *sandbox) Exec(ctx context.Context, cmd providers.Command) (providers.Output, error) {
+	if err := adapter.CheckScript(cmd.Script, maxScriptBytes); err != nil {
+		return providers.Output{}, err
+	}
 	p := process{script: cmd.Script, dir: s.home, keep: providers.MaxOutputBytes}
 	if s.confined() {
 		return s.execConfined(ctx, p, cmd.Timeout)
@@ -54,11 +62,7 @@ func (s *sandbox) supervise(ctx context.Context, p process, timeout time.Duratio
 	// The stream outlives ctx, because its end is the proof that the command has ended.
 	watching, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer hangUp()
-	ended := make(chan ending, 1)
-	go func() {
-		out, err := s.run(watching, p)
-		ended <- ending{out, err}
-	}()
+	ended := s.begin(watching, p)
 	select {
 	case end := <-ended:
 		return end.out, end.err
@@ -71,6 +75,15 @@ func (s *sandbox) supervise(ctx context.Context, p process, timeout time.Duratio
 	}
 }
 
+func (s *sandbox) begin(ctx context.Context, p process) <-chan ending {
+	ended := make(chan ending, 1)
+	go func() {
+		out, err := s.run(ctx, p)
+		ended <- ending{out, err}
+	}()
+	return ended
+}
+
 // run starts p and collects what it does. When ctx ends, p goes on running.
 func (s *sandbox) run(ctx context.Context, p process) (providers.Output, error) {
 	options := container.ExecOptions{
@@ -81,6 +94,9 @@ func (s *sandbox) run(ctx context.Context, p process) (providers.Output, error) 
 		options.Env = []string{p.mark}
 	}
 	made, err := s.engine.API.ContainerExecCreate(ctx, s.id, options)
+	if errdefs.IsNotFound(err) || errdefs.IsConflict(err) {
+		return providers.Output{}, fmt.Errorf("the container has ended: it was removed, reached its lifetime, or has no sleep program: %w", err)
+	}
 	if err != nil {
 		return providers.Output{}, fmt.Errorf("create exec: %w", err)
 	}

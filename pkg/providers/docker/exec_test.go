@@ -3,6 +3,7 @@ package docker
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -53,4 +54,13 @@ func TestCancellingEndsOneCommandAndLeavesItsNeighbour(t *testing.T) {
 	if out := <-neighbour; string(out.Stdout) != "finished\n" {
 		t.Errorf("the neighbour gave %+v", out)
 	}
+}
+
+func TestTheLongestScriptRunsAndALongerOneIsRefused(t *testing.T) {
+	t.Parallel()
+	box := start(t, settings{})
+	longest := strings.Repeat("#", maxScriptBytes)
+	say(t, box, longest)
+	_, err := box.Exec(t.Context(), providers.Command{Script: longest + "#"})
+	wantError(t, err, "upload it as a file")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
 
+	"github.com/sandclock/sandclock/internal/adapter"
 	"github.com/sandclock/sandclock/pkg/providers"
 )
 
@@ -24,8 +25,8 @@ var errTooLarge = providers.Fail(providers.OwnerHarness, fmt.Errorf("it is large
 const tarOverhead = 3072
 
 func (s *sandbox) Write(ctx context.Context, file string, data []byte) error {
-	if len(data) > providers.MaxFileBytes {
-		return fmt.Errorf("write %s: %w", file, errTooLarge)
+	if err := adapter.CheckWrite(file, data); err != nil {
+		return err
 	}
 	file = path.Clean(file)
 	owner := s.ownerOf(file)

@@ -20,16 +20,18 @@ const (
 )
 
 // killMarked kills every process whose environment has the mark $1, with its
-// process group. A command that replaced its own environment (env -i) is known
-// as an exec, which has parent 0, with no mark at all.
+// process group. If $2 is 0 it also kills each exec, known by its parent 0, that has
+// no mark at all: one that replaced its environment (env -i). An exec that runc is
+// still setting up has no mark either, and is spared.
 const killMarked = `for p in /proc/[0-9]*; do
 	pid=${p#/proc/}
 	[ "$pid" != 1 ] && [ "$pid" != $$ ] && read -r stat <"$p/stat" || continue
+	case $stat in *"(runc:"*) continue ;; esac
 	stat=${stat##*) }; stat=${stat#* }
 	case $(cat "$p/environ") in
 	*"$1"*) ;;
 	*` + markVariable + `=*) continue ;;
-	*) [ "${stat%% *}" = 0 ] || continue ;;
+	*) [ "${stat%% *}" = "$2" ] || continue ;;
 	esac
 	kill -9 "-$pid"; kill -9 "$pid"
 done 2>/dev/null`
@@ -37,15 +39,15 @@ done 2>/dev/null`
 // stop kills the command with the given mark, and returns how it ended. It tries
 // until the stream ends, because the engine may not have started the command yet.
 func (s *sandbox) stop(ctx context.Context, mark string, ended <-chan ending) ending {
-	killer := process{script: killMarked, args: []string{mark}, dir: "/", mark: markVariable + "=stop"}
-	if s.confined() {
-		killer = killAll
-	}
 	stopCtx, cancel := context.WithTimeout(ctx, stopLimit)
 	defer cancel()
-	var end ending
+	var (
+		end   ending
+		tries int
+	)
 	err := poll.Until(stopCtx, func() (bool, error) {
-		_, err := s.runDetached(stopCtx, killer)
+		tries++
+		_, err := s.runDetached(stopCtx, s.killer(mark, tries))
 		select {
 		case end = <-ended:
 			return true, nil
@@ -59,16 +61,23 @@ func (s *sandbox) stop(ctx context.Context, mark string, ended <-chan ending) en
 	return end
 }
 
+// killer leaves execs without a mark alone at first, since they may be someone else's.
+func (s *sandbox) killer(mark string, try int) process {
+	if s.confined() {
+		return killAll
+	}
+	parent := "none"
+	if try > 1 {
+		parent = "0"
+	}
+	return process{script: killMarked, args: []string{mark, parent}, dir: "/", mark: markVariable + "=stop"}
+}
+
 // runDetached is run for a deadline that must hold: the client ignores its
 // context while it waits for the engine to accept a stream.
 func (s *sandbox) runDetached(ctx context.Context, p process) (int, error) {
-	ended := make(chan ending, 1)
-	go func() {
-		out, err := s.run(ctx, p)
-		ended <- ending{out, err}
-	}()
 	select {
-	case end := <-ended:
+	case end := <-s.begin(ctx, p):
 		return end.out.ExitStatus, end.err
 	case <-ctx.Done():
 		return 0, context.Cause(ctx)

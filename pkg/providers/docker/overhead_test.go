@@ -1,0 +1,124 @@
+package docker
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/client"
+	"github.com/docker/docker/pkg/stdcopy"
+
+	"github.com/sandclock/sandclock/internal/dockertest"
+	"github.com/sandclock/sandclock/pkg/providers"
+	"github.com/sandclock/sandclock/pkg/stats"
+)
+
+// bare is the plainest correct use of the engine's client for each call.
+type bare struct {
+	api *client.Client
+	id  string
+}
+
+func (b bare) exec(ctx context.Context, argv ...string) ([]byte, error) {
+	made, err := b.api.ContainerExecCreate(ctx, b.id, container.ExecOptions{Cmd: argv, AttachStdout: true, AttachStderr: true})
+	if err != nil {
+		return nil, err
+	}
+	stream, err := b.api.ContainerExecAttach(ctx, made.ID, container.ExecAttachOptions{})
+	if err != nil {
+		return nil, err
+	}
+	defer stream.Close()
+	var stdout bytes.Buffer
+	if _, err := stdcopy.StdCopy(&stdout, io.Discard, stream.Reader); err != nil {
+		return nil, err
+	}
+	_, err = b.api.ContainerExecInspect(ctx, made.ID)
+	return stdout.Bytes(), err
+}
+
+func (b bare) write(ctx context.Context, name string, data []byte) error {
+	var archive bytes.Buffer
+	entries := tar.NewWriter(&archive)
+	_ = entries.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(data))})
+	_, _ = entries.Write(data)
+	return cmp.Or(entries.Close(), b.api.CopyToContainer(ctx, b.id, workspace, &archive, container.CopyToContainerOptions{}))
+}
+
+func (b bare) read(ctx context.Context, file string) ([]byte, error) {
+	archive, _, err := b.api.CopyFromContainer(ctx, b.id, file)
+	if err != nil {
+		return nil, err
+	}
+	defer archive.Close()
+	entries := tar.NewReader(archive)
+	if _, err := entries.Next(); err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(entries)
+	_, _ = io.Copy(io.Discard, archive)
+	return data, err
+}
+
+// BenchmarkFilesOverhead times each call of the Files benchmark by the adapter and
+// by a bare client, in turn and in one container, and reports the ratio of the medians.
+func BenchmarkFilesOverhead(b *testing.B) {
+	p, spec := open(b, settings{})
+	box := create(b, p, spec)
+	plain, ctx, payload := bare{dockertest.Engine(b).API, box.ID()}, b.Context(), make([]byte, 4096)
+	say(b, box, "mkdir list && for i in $(seq 100 299); do : >list/f$i; done && head -c 4096 /dev/zero >file")
+	const place = "cp staged file"
+	for _, call := range []struct {
+		name          string
+		product, bare func() error
+	}{
+		{"list", func() error { return failure(box.List(ctx, workspace+"/list")) }, func() error {
+			out, err := plain.exec(ctx, "sh", "-c", listNames, "sh", workspace+"/list")
+			return failure(strings.Split(string(out), "/"), err)
+		}},
+		{"write", func() error {
+			return cmp.Or(box.Write(ctx, workspace+"/staged", payload), failure(box.Exec(ctx, providers.Command{Script: place, Timeout: time.Minute})))
+		}, func() error {
+			return cmp.Or(plain.write(ctx, "staged", payload), failure(plain.exec(ctx, "sh", "-c", place)))
+		}},
+		{"read", func() error { return failure(box.Read(ctx, workspace+"/file")) }, func() error { return failure(plain.read(ctx, workspace+"/file")) }},
+	} {
+		b.Run(call.name, func(b *testing.B) { compare(b, [2]func() error{call.product, call.bare}) })
+	}
+}
+
+func failure[T any](_ T, err error) error { return err }
+
+func compare(b *testing.B, sides [2]func() error) {
+	var times [2][]float64
+	for round := 0; b.Loop(); round++ {
+		// Each side goes first in half of the rounds.
+		for _, side := range []int{round % 2, 1 - round%2} {
+			began := time.Now()
+			if err := sides[side](); err != nil {
+				b.Fatal(err)
+			}
+			times[side] = append(times[side], time.Since(began).Seconds()*1000)
+		}
+	}
+	ratio := func(from, to int) float64 {
+		return stats.Median(times[0][from:to]) / stats.Median(times[1][from:to])
+	}
+	// The spread is that of the ratio over fifths of the run.
+	var parts []float64
+	for n, from := len(times[0]), 0; from < n; from += (n + 4) / 5 {
+		parts = append(parts, ratio(from, min(from+(n+4)/5, n)))
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(stats.Median(times[1]), "bare-ms")
+	b.ReportMetric(ratio(0, len(times[0])), "ratio")
+	b.ReportMetric(slices.Min(parts), "ratio-min")
+	b.ReportMetric(slices.Max(parts), "ratio-max")
+}
