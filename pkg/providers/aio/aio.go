@@ -1,0 +1,177 @@
+// Package aio runs AIO Sandbox (agent-infra/sandbox), an image with an HTTP API
+// inside and no control plane. The Docker engine creates, finds and deletes its
+// containers; commands and file calls go to the API, on a loopback port.
+package aio
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/docker/docker/api/types/network"
+	"github.com/docker/go-connections/nat"
+
+	"github.com/sandclock/sandclock/internal/adapter"
+	"github.com/sandclock/sandclock/internal/engine"
+	"github.com/sandclock/sandclock/internal/httpapi"
+	"github.com/sandclock/sandclock/internal/redact"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+// Kind is the adapter's line in the table of providers.
+var Kind = providers.Kind{
+	Name:          "aio",
+	Aliases:       []string{"aio-docker"},
+	Summary:       "AIO Sandbox containers on this machine's Docker engine",
+	TestedAgainst: "a stand-in checked against its OpenAPI document, and a real Docker engine; not the real image",
+	Abilities:     abilities,
+	NewSettings: func() providers.Settings {
+		return &settings{Image: "ghcr.io/agent-infra/sandbox:1.11.0", Workspace: "/home/gem", APIKeyEnv: keyVariable}
+	},
+}
+
+// Docker's `none` network has no published ports, so the network cannot be off.
+var abilities = providers.Abilities{Size: true, Image: true, NetworkOn: true, NativeList: true, OnHost: true}
+
+const (
+	keyVariable = "SANDBOX_API_KEY"
+	loopback    = "127.0.0.1"
+	apiPort     = nat.Port("8080/tcp")
+	// sharedMemoryBytes is what the vendor's Compose file gives the browser.
+	sharedMemoryBytes = 2 << 30
+	leastMemoryGiB    = 2
+)
+
+type settings struct {
+	Endpoint  string            `json:"endpoint" private:"true" doc:"The address of a Docker engine on this machine. The default is DOCKER_HOST, or else the usual socket."`
+	Image     string            `json:"image" doc:"The AIO image, 1.9.3 or later. It is pulled before any timer starts if the engine lacks it."`
+	Runtime   string            `json:"runtime" doc:"One of the engine's runtimes, such as runsc for gVisor."`
+	Env       map[string]string `json:"env" private:"true" doc:"Variables for the container, such as DISABLE_JUPYTER."`
+	Workspace string            `json:"workspace" doc:"A folder that the image's user can write in."`
+	APIKeyEnv string            `json:"api_key_env" doc:"The variable that holds the key to give the API. If it is not set, each sandbox gets a random key."`
+}
+
+func (s *settings) Open(host providers.Host) (providers.Provider, error) {
+	key, err := adapter.KeyIfAny(host, s.APIKeyEnv, keyVariable)
+	if err := cmp.Or(err, engine.CheckImage(s.Image), engine.CheckEnv(s.Env), adapter.CheckWorkspace(s.Workspace)); err != nil {
+		return nil, err
+	}
+	e, err := engine.Open(s.Endpoint, host.Getenv, host.Width)
+	if err != nil {
+		return nil, err
+	}
+	if !e.OnHost() {
+		return nil, errors.New("the Docker engine must be on this machine, because the API is published on its loopback only: " +
+			"change `endpoint` or DOCKER_HOST, or run a job host beside the engine")
+	}
+	// A proxy would answer for a port that is not open yet.
+	p := &provider{Engine: e, settings: *s, key: key, client: httpapi.NewClient(httpapi.Options{Width: host.Width, Direct: true})}
+	return backed{Provider: redact.Provider(p, key), Backed: e}, nil
+}
+
+// backed shows the engine to the resource sampler.
+type backed struct {
+	providers.Provider
+	engine.Backed
+}
+
+// A provider gets Destroy, Exists and Find from its engine.
+type provider struct {
+	*engine.Engine
+	settings settings
+	key      string
+	client   *httpapi.Client
+	// prepared is what the latest Prepare found.
+	prepared atomic.Pointer[engine.Template]
+}
+
+func (p *provider) Prepare(ctx context.Context, spec providers.Spec) (providers.Description, error) {
+	if err := cmp.Or(adapter.Refuse(spec, abilities), engine.CheckEnv(spec.Env)); err != nil {
+		return providers.Description{}, err
+	}
+	template, err := p.Template(ctx, p.settings.Image, p.settings.Runtime, spec.Size)
+	if err != nil {
+		return providers.Description{}, err
+	}
+	if len(service(template.Image)) == 0 {
+		return providers.Description{}, fmt.Errorf("image %q starts no program, so it is not AIO Sandbox: %s", p.settings.Image, useAIOImage)
+	}
+	d := p.Describe(template, spec, abilities)
+	d.Notes = append(d.Notes, "acquire includes starting the image's services, such as its browser")
+	if !d.Size.IsZero() && d.Size.MemoryGiB < leastMemoryGiB {
+		d.Notes = append(d.Notes, fmt.Sprintf("the image's makers ask for %d GiB or more", leastMemoryGiB))
+	}
+	for name, value := range p.settings.Env {
+		// These switches decide how much starts, and so how long acquire takes.
+		if strings.HasPrefix(name, "DISABLE_") {
+			d.Facts[name] = value
+		}
+	}
+	p.prepared.Store(template)
+	return d, nil
+}
+
+func service(img engine.Image) []string { return slices.Concat(img.Entrypoint, img.Cmd) }
+
+func (p *provider) Create(ctx context.Context, spec providers.Spec) (providers.Sandbox, error) {
+	if p.prepared.Load() == nil {
+		if _, err := p.Prepare(ctx, spec); err != nil {
+			return nil, err
+		}
+	}
+	// The API runs any command, and other containers on the bridge can reach it.
+	key := cmp.Or(p.key, rand.Text())
+	id, err := p.Launch(ctx, p.blueprint(spec, key))
+	if err != nil {
+		return nil, err
+	}
+	address, err := p.published(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	box := &sandbox{engine: p.Engine, id: id, workspace: p.settings.Workspace, env: spec.Env, api: p.client.At(httpapi.Service{
+		URL: "http://" + address, Header: http.Header{"X-Aio-Api-Key": {key}}, Secrets: []string{key},
+	})}
+	if err := box.awaitAPI(ctx); err != nil {
+		return nil, err
+	}
+	return box, nil
+}
+
+func (p *provider) blueprint(spec providers.Spec, key string) *engine.Blueprint {
+	env := map[string]string{}
+	maps.Copy(env, p.settings.Env)
+	env[keyVariable] = key
+	// The spec's variables go with each command, where they cannot upset the image's services.
+	spec.Env = nil
+	template := p.prepared.Load()
+	b := template.Blueprint(spec, env, service(template.Image))
+	b.Config.ExposedPorts = nat.PortSet{apiPort: {}}
+	b.Host.PortBindings = nat.PortMap{apiPort: {{HostIP: loopback}}}
+	b.Host.NetworkMode, b.Host.ShmSize = network.NetworkBridge, sharedMemoryBytes
+	// The vendor requires this, for the browser's own sandbox.
+	b.Host.SecurityOpt = []string{"seccomp=unconfined"}
+	return b
+}
+
+// published returns the address that the engine chose for a container's API.
+func (p *provider) published(ctx context.Context, id string) (string, error) {
+	c, err := p.API.ContainerInspect(ctx, id)
+	if err != nil {
+		return "", fmt.Errorf("inspect container: %w", err)
+	}
+	if c.NetworkSettings == nil || len(c.NetworkSettings.Ports[apiPort]) == 0 {
+		return "", fmt.Errorf("the engine did not publish port %s", apiPort)
+	}
+	return net.JoinHostPort(loopback, c.NetworkSettings.Ports[apiPort][0].HostPort), nil
+}
+
+func (p *provider) Close() error { return errors.Join(p.client.Close(), p.Engine.Close()) }

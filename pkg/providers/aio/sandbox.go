@@ -1,0 +1,141 @@
+package aio
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/sandclock/sandclock/internal/adapter"
+	"github.com/sandclock/sandclock/internal/engine"
+	"github.com/sandclock/sandclock/internal/httpapi"
+	"github.com/sandclock/sandclock/internal/poll"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+const (
+	// startLimit is well past the minute that the image's services may need.
+	startLimit  = 2 * time.Minute
+	useAIOImage = "use an AIO Sandbox image of version 1.9.3 or later"
+)
+
+type sandbox struct {
+	engine    *engine.Engine
+	api       *httpapi.API
+	id        string
+	workspace string
+	env       map[string]string
+
+	mu sync.Mutex
+	// idleSessions are the server's bash sessions in which no command is running.
+	idleSessions []string
+}
+
+func (s *sandbox) ID() string { return s.id }
+
+func (s *sandbox) Workspace() string { return s.workspace }
+
+func (s *sandbox) Close() error { return nil }
+
+func (s *sandbox) Placement(ctx context.Context) (providers.Placement, error) {
+	return s.engine.Placement(ctx, s.id)
+}
+
+// awaitAPI is the poll for the started state. Docker accepts connections on the
+// port, and then drops them, before anything in the container listens.
+func (s *sandbox) awaitAPI(ctx context.Context) error {
+	start := time.Now()
+	return poll.Until(ctx, func() (bool, error) {
+		err := s.api.Do(ctx, httpapi.Request{Path: "/v1/sandbox"})
+		if !errors.Is(err, providers.ErrNotReady) {
+			return true, unlessMissingRoute(err)
+		}
+		if time.Since(start) > startLimit {
+			return true, fmt.Errorf("the API did not start in %v; %s, with %d GiB or more: %w", startLimit, useAIOImage, leastMemoryGiB, err)
+		}
+		return false, nil
+	})
+}
+
+// unlessMissingRoute explains the 404 of an image that is too old, or is not AIO's.
+func unlessMissingRoute(err error) error {
+	if httpapi.Status(err) == http.StatusNotFound {
+		return providers.Fail(providers.OwnerHarness, fmt.Errorf("%w; %s", err, useAIOImage))
+	}
+	return err
+}
+
+// A result is the data of any reply. Most failures come as HTTP 200, with these fields.
+type result struct {
+	Message   string `json:"message"`
+	ErrorType string `json:"error_type"`
+}
+
+func (r result) failure() result { return r }
+
+// post makes a call, and opens the envelope around its reply.
+func post[Data interface{ failure() result }](ctx context.Context, api *httpapi.API, r httpapi.Request) (data Data, err error) {
+	reply := struct {
+		Success bool   `json:"success"`
+		Message string `json:"message"`
+		Data    *Data  `json:"data"`
+	}{Success: true}
+	r.Method = http.MethodPost
+	if err := api.JSON(ctx, r, &reply); err != nil {
+		return data, err
+	}
+	if reply.Data != nil {
+		data = *reply.Data
+	}
+	failure := data.failure()
+	said := cmp.Or(failure.Message, reply.Message)
+	switch {
+	case failure.ErrorType == "not_found":
+		return data, fmt.Errorf("POST %s: %w: %.300q", r.Path, fs.ErrNotExist, said)
+	case !reply.Success || failure.ErrorType != "" || reply.Data == nil:
+		return data, fmt.Errorf("POST %s failed: %.300q", r.Path, said)
+	}
+	return data, nil
+}
+
+func (s *sandbox) List(ctx context.Context, dir string) ([]string, error) {
+	type request struct {
+		Path string `json:"path"`
+	}
+	type listing struct {
+		result
+		Files []adapter.Entry `json:"files"`
+	}
+	found, err := post[listing](ctx, s.api, httpapi.Request{Path: "/v1/file/list", JSON: request{Path: dir}})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", dir, err)
+	}
+	return adapter.Names(found.Files), nil
+}
+
+func (s *sandbox) Write(ctx context.Context, path string, data []byte) error {
+	if err := adapter.CheckWrite(path, data); err != nil {
+		return err
+	}
+	type request struct {
+		File     string `json:"file"`
+		Content  string `json:"content"`
+		Encoding string `json:"encoding"`
+	}
+	body := request{File: path, Content: base64.StdEncoding.EncodeToString(data), Encoding: "base64"}
+	if _, err := post[result](ctx, s.api, httpapi.Request{Path: "/v1/file/write", JSON: body}); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+// Read uses the download route, because the read route carries only text.
+func (s *sandbox) Read(ctx context.Context, path string) ([]byte, error) {
+	return adapter.Download(ctx, s.api, "/v1/file/download", url.Values{"path": {path}})
+}
