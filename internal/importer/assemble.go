@@ -75,8 +75,8 @@ func (b *builder) addTrial(t trial) error {
 		m.Units = append(m.Units, protocol.UnitEnd{Versioned: versioned, Run: t.Run, Unit: place})
 	}
 	unit, end := &m.Plan.Units[place], &m.Units[place]
-	for _, metric := range t.metrics {
-		if !slices.ContainsFunc(unit.Metrics, func(m protocol.Metric) bool { return m.Name == metric.Name }) {
+	for _, metric := range t.metrics[:min(len(t.metrics), MaxMetrics+1)] {
+		if !hasMetric(unit.Metrics, metric.Name) {
 			unit.Metrics = append(unit.Metrics, metric)
 		}
 	}
@@ -90,6 +90,10 @@ func (b *builder) addTrial(t trial) error {
 	t.Attempt = fmt.Sprintf("i%06d", len(b.Results)+1)
 	b.Results = append(b.Results, t.Result)
 	return nil
+}
+
+func hasMetric(metrics []protocol.Metric, name string) bool {
+	return slices.ContainsFunc(metrics, func(metric protocol.Metric) bool { return metric.Name == name })
 }
 
 // dropCopies keeps a trial that several files have, as latest.json has the last

@@ -188,7 +188,7 @@ func namedItems(section *strictyaml.Node, what string) ([]strictyaml.Entry, erro
 	}
 	for _, item := range items {
 		if shape := item.Value.Shape; shape != strictyaml.Mapping && shape != strictyaml.Empty {
-			return nil, item.Errorf("%s %.80s takes keys with values, as in `%.80[2]s: {key: value}`, or {} for none", what, item.Key)
+			return nil, item.Errorf("%s %s takes keys with values, as in `%[2]s: {key: value}`, or {} for none", what, item.Key)
 		}
 	}
 	return items, nil

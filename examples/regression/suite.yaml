@@ -1,0 +1,21 @@
+# yaml-language-server: $schema=../../docs/suite.schema.json
+#
+# Is the new image slower than the old one? Both are providers of one run, so
+# their rounds are interleaved, and a noisy machine slows both alike.
+# workflow.yml builds the two images and runs this.
+
+trials: 20
+parallel: 1     # one at a time, so that sandboxes do not compete for a small runner
+sizes: [1x1]
+
+benchmarks:
+  - script:
+      name: smoke
+      commands:
+        - name: shell
+          run: sh -lc true  # put what your users wait for here, such as python -c 'import numpy'
+          repeat: 5
+
+providers:
+  old: {kind: docker, image: "sandbox:old"}
+  new: {kind: docker, image: "sandbox:new"}
