@@ -68,9 +68,10 @@ func Run(ctx context.Context, config sandbox.Config, report func(Result)) []prot
 
 // A session is the sandbox that the checks share.
 type session struct {
-	manager   *sandbox.Manager
-	abilities providers.Abilities
-	box       *sandbox.Box
+	manager     *sandbox.Manager
+	abilities   providers.Abilities
+	box         *sandbox.Box
+	settleLimit time.Duration
 	// unmade is set when the create failed.
 	unmade    bool
 	leftovers []protocol.Leftover
@@ -83,7 +84,7 @@ func newSession(config sandbox.Config) *session {
 	if config.Description.Abilities.NetworkOff && config.Spec.Network == providers.NetworkAny {
 		config.Spec.Network = providers.NetworkOff
 	}
-	return &session{manager: sandbox.NewManager(config), abilities: config.Description.Abilities}
+	return &session{manager: sandbox.NewManager(config), abilities: config.Description.Abilities, settleLimit: settleLimit}
 }
 
 func (s *session) make(ctx context.Context, c check) Result {
@@ -144,11 +145,11 @@ func prints(ctx context.Context, box providers.Sandbox, script, want string) err
 	return err
 }
 
-// within gives a slow service time to settle: it returns check's last error.
-func within(ctx context.Context, limit time.Duration, check func() error) error {
+// settles gives a slow service time to pass check, and returns check's last error.
+func (s *session) settles(ctx context.Context, check func() error) error {
 	const pause = 100 * time.Millisecond
 	for start := time.Now(); ; time.Sleep(pause) {
-		if err := check(); err == nil || ctx.Err() != nil || time.Since(start) > limit {
+		if err := check(); err == nil || ctx.Err() != nil || time.Since(start) > s.settleLimit {
 			return err
 		}
 	}

@@ -126,7 +126,7 @@ func (s *session) timeout(ctx context.Context) error {
 	if !out.TimedOut {
 		return fmt.Errorf("a long command with a time-out of %v ended with status %d, not marked as timed out", shortTimeout, out.ExitStatus)
 	}
-	if err := within(ctx, settleLimit, func() error { return stopped(ctx, s.box, "timed-out") }); err != nil {
+	if err := s.settles(ctx, func() error { return stopped(ctx, s.box, "timed-out") }); err != nil {
 		return fmt.Errorf("after its time-out the command should have ended: %w", err)
 	}
 	return nil
@@ -138,8 +138,11 @@ func (s *session) cancellation(ctx context.Context) error {
 	defer time.AfterFunc(shortTimeout/4, cancel).Stop()
 	start := time.Now()
 	_, err := s.box.Exec(brief, providers.Command{Script: "sleep 30", Timeout: sandbox.CallLimit})
-	if err == nil || time.Since(start) > settleLimit {
-		return fmt.Errorf("a command did not return with an error when its context ended, but after %v", time.Since(start).Round(time.Second))
+	if err == nil {
+		return errors.New("a command whose context ended gave no error")
+	}
+	if elapsed := time.Since(start); elapsed > settleLimit {
+		return fmt.Errorf("a command whose context ended took %v to return", elapsed.Round(time.Second))
 	}
 	return prints(ctx, s.box, "echo usable", "usable\n")
 }

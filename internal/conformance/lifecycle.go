@@ -46,7 +46,7 @@ func (s *session) listed(ctx context.Context, filter providers.Labels) (*provide
 func (s *session) find(ctx context.Context) error {
 	labels := s.manager.Spec.Labels
 	for _, filter := range []providers.Labels{labels, {Run: labels.Run}, {Host: labels.Host}, {}} {
-		err := within(ctx, settleLimit, func() error {
+		err := s.settles(ctx, func() error {
 			listing, err := s.listed(ctx, filter)
 			switch {
 			case err != nil:
@@ -94,7 +94,7 @@ func (s *session) destroy(ctx context.Context) error {
 	if _, err := s.manager.Destroy(ctx, s.box); err != nil {
 		return err
 	}
-	return within(ctx, settleLimit, func() error {
+	return s.settles(ctx, func() error {
 		listing, err := s.listed(ctx, s.manager.Spec.Labels)
 		if err == nil && listing != nil {
 			err = errors.New("a deleted sandbox is still listed")

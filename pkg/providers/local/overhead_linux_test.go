@@ -1,0 +1,81 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+
+	"github.com/sandclock/sandclock/internal/baseline"
+	"github.com/sandclock/sandclock/internal/testenv"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+const payloadBytes = 4096
+
+// TestBareChild is the other end of the bare pipe.
+func TestBareChild(*testing.T) {
+	if os.Getenv("LOCAL_TEST_BARE_CHILD") == "" {
+		return
+	}
+	request, reply := make([]byte, 1), make([]byte, payloadBytes)
+	for err := error(nil); err == nil; {
+		if _, err = os.Stdin.Read(request); err == nil {
+			_, err = os.Stdout.Write(reply)
+		}
+	}
+}
+
+// BenchmarkReadOverhead compares a 4 KiB read with a one-byte request to a child
+// process that answers with 4 KiB from memory.
+func BenchmarkReadOverhead(b *testing.B) {
+	box := create(b, open(b, setups()[0]), providers.Spec{})
+	file := box.Workspace() + "/file"
+	child := exec.Command(must(os.Executable()), "-test.run=^TestBareChild$")
+	child.Env = []string{"LOCAL_TEST_BARE_CHILD=1"}
+	requests, replies := must(child.StdinPipe()), must(child.StdoutPipe())
+	request, reply := make([]byte, 1), make([]byte, payloadBytes)
+	if err := errors.Join(box.Write(b.Context(), file, reply), child.Start()); err != nil {
+		b.Fatal(err)
+	}
+	defer func() { _, _ = requests.Close(), child.Wait() }()
+
+	baseline.Compare(b, func() (time.Duration, error) {
+		// A benchmark gives each call a context of its own.
+		ctx, cancel := context.WithTimeout(b.Context(), time.Minute)
+		defer cancel()
+		start := time.Now()
+		_, err := box.Read(ctx, file)
+		return time.Since(start), err
+	}, baseline.Whole(func() error {
+		_, err := requests.Write(request)
+		if err == nil {
+			_, err = io.ReadFull(replies, reply)
+		}
+		return err
+	}))
+}
+
+// BenchmarkAcquireOverhead compares a create and its first command with bubblewrap running true.
+func BenchmarkAcquireOverhead(b *testing.B) {
+	p, bwrap := open(b, setups()[0]), testenv.Program(b, "bwrap")
+	args := []string{"--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--ro-bind", "/usr", "/usr"}
+	for _, dir := range []string{"/bin", "/lib", "/lib64"} {
+		args = append(args, "--ro-bind-try", dir, dir)
+	}
+	args = append(args, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "/bin/true")
+
+	baseline.Compare(b, func() (time.Duration, error) {
+		start := time.Now()
+		box, err := p.Create(b.Context(), providers.Spec{Lifetime: time.Minute})
+		if err != nil {
+			return 0, err
+		}
+		_, err = box.Exec(b.Context(), providers.Command{Script: "true", Timeout: time.Minute})
+		elapsed := time.Since(start)
+		return elapsed, errors.Join(err, p.Destroy(b.Context(), box.ID()))
+	}, baseline.Whole(func() error { return exec.Command(bwrap, args...).Run() }))
+}
