@@ -12,19 +12,27 @@ import (
 	"go.uber.org/zap/zapcore"
 )
 
-const serviceAnnotation = "sandclock.service"
+const (
+	serviceMark      = "sandclock.service"
+	configurableMark = "sandclock.configurable"
+)
 
-// Service marks cmd as one that is deployed rather than typed: it logs what it
-// does, and each flag can also be set by a SANDCLOCK_* variable.
-func Service(cmd *cobra.Command) *cobra.Command {
-	cmd.Annotations = map[string]string{serviceAnnotation: "true"}
+// Service marks cmd as one that is deployed rather than typed, so it logs what it does.
+func Service(cmd *cobra.Command) *cobra.Command { return mark(cmd, serviceMark) }
+
+// Configurable lets a SANDCLOCK_* variable set each of cmd's flags that is not given.
+func Configurable(cmd *cobra.Command) *cobra.Command { return mark(cmd, configurableMark) }
+
+func mark(cmd *cobra.Command, name string) *cobra.Command {
+	if cmd.Annotations == nil {
+		cmd.Annotations = map[string]string{}
+	}
+	cmd.Annotations[name] = "true"
 	return cmd
 }
 
-func isService(cmd *cobra.Command) bool { return cmd.Annotations[serviceAnnotation] != "" }
-
 func (a *App) applyEnvironment(cmd *cobra.Command) (err error) {
-	if !isService(cmd) {
+	if cmd.Annotations[configurableMark] == "" {
 		return nil
 	}
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
@@ -49,7 +57,7 @@ func addLogFlags(root *cobra.Command) *logFlags {
 // logger never samples: a dropped line could be the one that names a leaked sandbox.
 func (f *logFlags) logger(cmd *cobra.Command, to io.Writer) (*zap.Logger, error) {
 	level := zapcore.WarnLevel
-	if isService(cmd) {
+	if cmd.Annotations[serviceMark] != "" {
 		level = zapcore.InfoLevel
 	}
 	if f.level != "" && level.Set(strings.ToLower(f.level)) != nil {

@@ -3,9 +3,11 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -89,6 +91,22 @@ func Delete(ctx context.Context, provider providers.Provider, id string) (time.D
 		return 0, fmt.Errorf("confirm deletion: %w", err)
 	}
 	return elapsed, nil
+}
+
+// Unconfirmed returns an error that names each leftover once, or nil if there is none.
+func Unconfirmed(leftovers []protocol.Leftover) error {
+	if len(leftovers) == 0 {
+		return nil
+	}
+	lines := []string{"these are not known to be deleted; `sandclock reap` looks for them:"}
+	seen := map[[3]string]bool{}
+	for _, leftover := range leftovers {
+		if key := [3]string{leftover.Provider, leftover.Attempt, leftover.ID}; !seen[key] {
+			seen[key] = true
+			lines = append(lines, "  "+leftover.String())
+		}
+	}
+	return errors.New(strings.Join(lines, "\n"))
 }
 
 // Swept is what a sweep did.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sandclock/sandclock/internal/buildinfo"
@@ -95,36 +94,14 @@ func Summary(plan *protocol.Plan) string {
 
 // Verdict returns the error that gives a finished run its exit status, or nil.
 func Verdict(plan *protocol.Plan, units []protocol.UnitEnd, end *protocol.RunEnd, unswept []protocol.Leftover) error {
-	var faults []string
+	var faults []error
 	for _, unit := range units {
 		if unit.Reason != "" && unit.Unit < len(plan.Units) {
-			faults = append(faults, fmt.Sprintf("%v stopped at %d of %d successes: %s", plan.Units[unit.Unit], unit.Successes, plan.Trials, unit.Reason))
+			faults = append(faults, fmt.Errorf("%v stopped at %d of %d successes: %s", plan.Units[unit.Unit], unit.Successes, plan.Trials, unit.Reason))
 		}
 	}
 	if len(faults) == 0 && end.ShortUnits > 0 {
-		faults = append(faults, layout.Count(end.ShortUnits, "unit")+" fell short")
+		faults = append(faults, errors.New(layout.Count(end.ShortUnits, "unit")+" fell short"))
 	}
-	if text := Leftovers(append(slices.Clone(end.Leftovers), unswept...)); text != "" {
-		faults = append(faults, text)
-	}
-	if len(faults) == 0 {
-		return nil
-	}
-	return errors.New(strings.Join(faults, "\n"))
-}
-
-// Leftovers lists sandboxes that may still exist, each once, or returns "".
-func Leftovers(leftovers []protocol.Leftover) string {
-	if len(leftovers) == 0 {
-		return ""
-	}
-	lines := []string{"these are not known to be deleted; `sandclock reap` looks for them:"}
-	seen := map[[3]string]bool{}
-	for _, leftover := range leftovers {
-		if key := [3]string{leftover.Provider, leftover.Attempt, leftover.ID}; !seen[key] {
-			seen[key] = true
-			lines = append(lines, "  "+leftover.String())
-		}
-	}
-	return strings.Join(lines, "\n")
+	return errors.Join(append(faults, sandbox.Unconfirmed(append(slices.Clone(end.Leftovers), unswept...)))...)
 }

@@ -168,10 +168,7 @@ func (c *command) measure(ctx context.Context, m *machine) error {
 		line.Note(fmt.Sprintf("Saved in %s; open %s there for the charts.", m.folder.dir, runfolder.PageFile))
 	}
 	if ended.End == nil {
-		if left := launch.Leftovers(ended.unswept); left != "" {
-			err = errors.Join(err, errors.New(left))
-		}
-		return fmt.Errorf("%w\nTo finish the run: %s", err, resume)
+		return fmt.Errorf("%w\nTo finish the run: %s", errors.Join(err, sandbox.Unconfirmed(ended.unswept)), resume)
 	}
 	return errors.Join(err, launch.Verdict(m.plan, ended.Units, ended.End, ended.unswept))
 }

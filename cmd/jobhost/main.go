@@ -1,0 +1,18 @@
+// Command jobhost is `sandclock jobhost` alone. It links no NATS server.
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/sandclock/sandclock/internal/benchtable"
+	"github.com/sandclock/sandclock/internal/cli"
+	"github.com/sandclock/sandclock/internal/cli/jobhostcmd"
+	"github.com/sandclock/sandclock/internal/providertable"
+)
+
+func main() {
+	cli.Main(func(app *cli.App) *cobra.Command {
+		app.Providers, app.Benchmarks = providertable.All, benchtable.All
+		return jobhostcmd.Command(app)
+	})
+}

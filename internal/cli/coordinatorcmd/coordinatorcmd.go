@@ -1,0 +1,172 @@
+// Package coordinatorcmd is the coordinator command.
+package coordinatorcmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/sandclock/sandclock/internal/bus"
+	"github.com/sandclock/sandclock/internal/bus/embedded"
+	"github.com/sandclock/sandclock/internal/cli"
+	"github.com/sandclock/sandclock/internal/cli/fleet"
+	"github.com/sandclock/sandclock/internal/cli/launch"
+	"github.com/sandclock/sandclock/internal/cli/planflags"
+	"github.com/sandclock/sandclock/internal/coordinator"
+	"github.com/sandclock/sandclock/internal/durable"
+	"github.com/sandclock/sandclock/internal/sandbox"
+	"github.com/sandclock/sandclock/internal/suite"
+	"github.com/sandclock/sandclock/pkg/protocol"
+)
+
+const (
+	defaultWait   = 10 * time.Minute
+	shortestLease = time.Second
+	longestLease  = time.Hour
+	maxResultsMiB = 1 << 30
+)
+
+type command struct {
+	app                  *cli.App
+	plan                 *planflags.Flags
+	nats                 *fleet.Flags
+	monitor              *fleet.Monitor
+	runID, listen, store string
+	wait, lease          time.Duration
+	resultsMiB           int64
+}
+
+// Command returns the coordinator command.
+func Command(app *cli.App) *cobra.Command {
+	c := &command{app: app}
+	cmd := cli.Service(&cobra.Command{
+		Use:   "coordinator [SUITE]",
+		Short: "Drive one run on a fleet of job hosts",
+		Long: `Drive one run on a fleet of job hosts, through a NATS server that exists (--nats)
+or one inside this process (--listen and --store). The collector has the results.
+The same --run-id resumes a run; a finished run is never run again.
+
+Each flag can also be set by a variable: --run-id by SANDCLOCK_RUN_ID, and so on.`,
+		Example: `  sandclock coordinator suite.yaml --listen :4222 --store nats
+  sandclock coordinator suite.yaml --nats tls://nats.example:4222 --creds coordinator.creds --run-id nightly-42`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) },
+	})
+	c.plan, c.nats, c.monitor = planflags.Add(cmd, app, planflags.Fleet), fleet.AddFlags(cmd, ""), fleet.AddMonitor(cmd, "/healthz and /metrics")
+	cmd.Flags().StringVar(&c.runID, "run-id", "", "the run's `name` (default: the time and a random suffix)")
+	cmd.Flags().StringVar(&c.listen, "listen", "", "embed the NATS server at this `address`; :4222 means loopback, and any other host needs credentials")
+	cmd.Flags().StringVar(&c.store, "store", "", "the embedded server's `folder`")
+	cmd.Flags().DurationVar(&c.wait, "wait", defaultWait, "how long to wait for job hosts before a new run")
+	cmd.Flags().DurationVar(&c.lease, "lease", 0, fmt.Sprintf("how long a silent process is taken for alive; set once, for a new fleet (default %v)", bus.DefaultTerm))
+	cmd.Flags().Int64Var(&c.resultsMiB, "results-limit", 0, fmt.Sprintf("the most `MiB` of results that the bus holds for the collector (at first %d)", bus.DefaultResultsBytes>>20))
+	cmd.MarkFlagsRequiredTogether("listen", "store")
+	cmd.MarkFlagsMutuallyExclusive("listen", "nats")
+	return cmd
+}
+
+func (c *command) check() error {
+	switch {
+	case c.nats.URL == "" && c.listen == "" && !c.plan.DryRun:
+		return errors.New("name a NATS server with --nats URL, or embed one with --listen :4222 --store DIR")
+	case c.lease != 0 && (c.lease < shortestLease || c.lease > longestLease):
+		return fmt.Errorf("--lease %v is out of range: use %v to %v", c.lease, shortestLease, longestLease)
+	case c.resultsMiB < 0 || c.resultsMiB > maxResultsMiB:
+		return fmt.Errorf("--results-limit %d is out of range: use 1 to %d", c.resultsMiB, maxResultsMiB)
+	case c.wait <= 0:
+		return fmt.Errorf("--wait %v is not more than zero: use a time such as 10m", c.wait)
+	}
+	return nil
+}
+
+func (c *command) run(ctx context.Context, args []string) error {
+	if err := c.check(); err != nil {
+		return cli.Usage(err)
+	}
+	s, err := c.plan.Suite(args)
+	if err != nil {
+		return err
+	}
+	run, err := launch.RunID(c.runID)
+	if err != nil {
+		return err
+	}
+	// Whatever is wrong with the suite is said before anything is waited for.
+	draft, err := launch.NewPlan(s, run, regionsOr(s, []string{"each-region"}), nil)
+	if err != nil {
+		return err
+	}
+	if c.plan.DryRun && c.nats.URL == "" {
+		draft.Notices = []string{"no job host was asked, so their regions, slots and account limits are left out; add --nats to include them"}
+		return launch.DryRun(c.app, c.plan.Flags, draft, nil)
+	}
+	stopServing, err := c.monitor.Serve(c.app, nil)
+	if err != nil {
+		return err
+	}
+	defer stopServing()
+	holder := protocol.Holder{Name: run, Boot: sandbox.RandomID()}
+	if c.listen != "" {
+		server, err := embedded.Start(embedded.Config{StoreDir: c.store, Listen: c.listen, Access: c.nats.Access}, c.app.Log)
+		if err != nil {
+			return cli.Usage(err)
+		}
+		defer server.Stop()
+		c.app.Log.Info("listening", zap.String("url", server.URL()))
+		c.nats.Access = server.Access()
+		if holder.Home, err = durable.Identity(c.store); err != nil {
+			return cli.Usage(err)
+		}
+	}
+	b, err := c.nats.Connect(ctx, c.app, "coordinator")
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	c.monitor.Watch(b)
+	if c.plan.DryRun {
+		return c.dryRun(ctx, b, s, draft)
+	}
+	if err := b.Setup(ctx, bus.Layout{Term: c.lease, ResultsBytes: c.resultsMiB << 20}); err != nil {
+		return cli.Usage(err)
+	}
+	return c.drive(ctx, b, s, holder)
+}
+
+func (c *command) drive(ctx context.Context, b *bus.Bus, s *suite.Suite, holder protocol.Holder) error {
+	if end, err := b.Stored(ctx, holder.Name); err != nil {
+		return err
+	} else if end != nil {
+		fmt.Fprintf(c.app.Stdout, "Run %s is finished, and is not run again.\n", holder.Name)
+		return launch.Verdict(nil, nil, end, nil)
+	}
+	plan, err := c.findPlan(ctx, b, s, holder.Name)
+	if err != nil {
+		return err
+	}
+	c.app.Log.Info(launch.Summary(plan))
+	warn := func(text string) { c.app.Log.Warn(text) }
+	for _, notice := range plan.Notices {
+		warn(notice)
+	}
+	driver := coordinator.New(b, coordinator.Config{Plan: plan, Holder: holder, Log: c.app.Log, Warn: warn})
+	c.monitor.Gauge("sandclock_coordinator_successes", "Successful trials so far.", func() int { return driver.Progress().Successes })
+	c.monitor.Gauge("sandclock_coordinator_quota", "Successful trials that the run needs.", func() int { return driver.Progress().Quota })
+	c.monitor.Gauge("sandclock_coordinator_failures", "Failed and lost attempts so far.", func() int { return driver.Progress().Failures })
+	c.monitor.Gauge("sandclock_coordinator_running", "Attempts that are queued or running.", func() int { return driver.Progress().Running })
+
+	stopProgress := launch.ShowProgress(c.app, driver.Progress)
+	outcome, err := driver.Run(ctx)
+	stopProgress()
+	if err != nil {
+		return fmt.Errorf("%w\nJob hosts finish the attempts that they have. To finish the run, add --run-id %s to the same command", err, plan.Run)
+	}
+	err = errors.Join(c.printUnits(plan, outcome.Units), c.awaitCollector(ctx, b, plan.Run))
+	if outcome.Refused != nil {
+		return cli.Usagef("%w\nNo sandbox was made. Put that right, and start a run with a new ID", outcome.Refused)
+	}
+	return errors.Join(err, launch.Verdict(plan, outcome.Units, outcome.End, nil))
+}

@@ -1,0 +1,69 @@
+package coordinatorcmd
+
+import (
+	"context"
+	"io"
+	"strconv"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/sandclock/sandclock/internal/bus"
+	"github.com/sandclock/sandclock/internal/cli"
+	"github.com/sandclock/sandclock/internal/layout"
+	"github.com/sandclock/sandclock/internal/poll"
+	"github.com/sandclock/sandclock/pkg/protocol"
+)
+
+// farewell lets job hosts hear that the run has ended, and so sweep, before the embedded server goes.
+const farewell = time.Second
+
+func (c *command) printUnits(plan *protocol.Plan, units []protocol.UnitEnd) error {
+	terminal := c.app.Terminal(c.app.Stdout)
+	doc := layout.Terminal(terminal.Columns, terminal.Color)
+	doc.Heading("Run " + plan.Run)
+	table := layout.Table{Columns: []layout.Column{
+		{Title: "provider", Key: true}, {Title: "region"}, {Title: "size"}, {Title: "benchmark"}, {Title: "variant"},
+		{Title: "successes", Right: true}, {Title: "attempts", Right: true}, {Title: "quota"},
+	}}
+	for _, end := range units {
+		u, quota := plan.Units[end.Unit], "met"
+		if end.Reason != "" {
+			quota = "short"
+		}
+		table.Rows = append(table.Rows, []string{u.Provider, u.Region, u.Size, u.Benchmark, u.Variant, strconv.Itoa(end.Successes), strconv.Itoa(end.Attempts), quota})
+	}
+	doc.Table(table)
+	doc.Aside("The leaderboard is with the collector: sandclock report DATA/" + plan.Run)
+	_, err := io.WriteString(c.app.Stdout, doc.String())
+	return cli.Printed(err)
+}
+
+// awaitCollector returns once the run is in its folder. With no collector in
+// sight it waits only if the server is this process's, and would go with it.
+func (c *command) awaitCollector(ctx context.Context, b *bus.Bus, run string) error {
+	for start, said := time.Now(), false; ; {
+		if end, err := b.Stored(ctx, run); err != nil {
+			return err
+		} else if end != nil {
+			break
+		}
+		if collector, err := b.Collector(ctx); err != nil {
+			return err
+		} else if collector == nil && c.listen == "" {
+			c.app.Log.Warn("no collector is running; the results wait on the bus for one", zap.String("run", run))
+			return nil
+		}
+		if !said && time.Since(start) > time.Second {
+			said = true
+			c.app.Log.Info("waiting for a collector to store the run", zap.String("run", run))
+		}
+		if err := poll.Sleep(ctx, lookEvery); err != nil {
+			return err
+		}
+	}
+	if c.listen != "" {
+		_ = poll.Sleep(ctx, farewell)
+	}
+	return nil
+}
