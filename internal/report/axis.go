@@ -58,7 +58,7 @@ func logAxis(low, high float64, scale layout.Scale) Axis {
 	a := Axis{low: low / margin, high: high * margin, Log: true}
 	decades := math.Log10(a.high) - math.Log10(a.low)
 	multiples := []float64{1}
-	if decades < 2.2 {
+	if decades < 2.5 {
 		multiples = []float64{1, 3}
 	}
 	for power := math.Floor(math.Log10(a.low)); power <= math.Log10(a.high); power += math.Ceil(decades / (mostTicks + 1)) {
@@ -97,7 +97,7 @@ func (a Axis) At(value float64) Position {
 	if a.Log {
 		value, low, high = math.Log(value), math.Log(low), math.Log(high)
 	}
-	return Position(100 * (value - low) / (high - low))
+	return Position((value - low) / (high - low) * 100)
 }
 
 // Down returns a place on an upright axis, where charts count from the top.

@@ -54,7 +54,10 @@ func writeSection(doc layout.Document, s *section) {
 		caveats.addEnd(unit)
 		caveats.addAttempts(unit)
 	}
-	for _, board := range s.lead {
+	for i, board := range s.lead {
+		if len(board.Neighbours) == 0 && i > 0 && board.Verdict == s.lead[i-1].Verdict {
+			board.Verdict = "" // That there is nothing to compare is said once.
+		}
 		doc.Caption(board.Metric, board.Verdict)
 		doc.Table(boardTable(board))
 		list(doc, unrankedReasons(board))

@@ -27,6 +27,9 @@ const (
 // reads as a bare file. The folder may still be growing.
 func Read(path string) (Run, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		if name := filepath.Base(path); err == nil && (name == ManifestFile || name == LeaderboardFile || name == PageFile) {
+			return Run{}, fmt.Errorf("%s does not hold the trials: give its folder, %s", path, filepath.Dir(path))
+		}
 		return readTrials(path, true)
 	}
 	// The manifest comes first: if it has an end, the trials read after it are complete.

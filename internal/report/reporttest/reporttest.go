@@ -81,11 +81,11 @@ func (r *Run) add(u Unit) {
 		{Name: "read_ms", Headline: true}, {Name: protocol.SeriesAcquire}, {Name: protocol.SeriesRun},
 		{Name: protocol.SeriesRelease}, {Name: protocol.SeriesCleanup, Unranked: true},
 	}})
-	r.addHost(u)
+	host := r.addHost(u)
 	for i := range end.Attempts {
 		started := m.Plan.Created.Add(time.Duration(i) * time.Minute)
 		result := protocol.Result{
-			Run: m.Plan.Run, Attempt: fmt.Sprintf("u%02d-%03d", end.Unit, i), UnitKey: key, Round: i / m.Plan.Parallel,
+			Run: m.Plan.Run, Attempt: fmt.Sprintf("u%02d-%03d", end.Unit, i), UnitKey: key, Host: host, Round: i / m.Plan.Parallel,
 			Started: started, Ended: started.Add(time.Second), Outcome: protocol.OutcomeOK, Usage: &protocol.Usage{Creates: 1, SandboxSeconds: 1},
 		}
 		switch {
@@ -100,7 +100,7 @@ func (r *Run) add(u Unit) {
 	}
 }
 
-func (r *Run) addHost(u Unit) {
+func (r *Run) addHost(u Unit) (name string) {
 	m := r.Manifest
 	at := slices.IndexFunc(m.Hosts, func(host protocol.HostReport) bool { return host.Region == u.Region })
 	if at < 0 {
@@ -113,6 +113,7 @@ func (r *Run) addHost(u Unit) {
 		report.NetworkPathMS = &u.NetworkMS
 	}
 	m.Hosts[at].Providers = append(m.Hosts[at].Providers, report)
+	return m.Hosts[at].Host
 }
 
 func (r *Run) series(readMS float64) map[string][]float64 {

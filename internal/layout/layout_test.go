@@ -1,0 +1,90 @@
+package layout
+
+import (
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/sandclock/sandclock/pkg/stats"
+)
+
+func TestFiguresHaveThreeDigitsInAUnitThatSuitsThem(t *testing.T) {
+	for ms, want := range map[float64]string{
+		0: "0 ms", 0.00004: "0.0400 µs", 0.0521: "52.1 µs", 0.9994: "999 µs", 0.9996: "1.00 ms",
+		9.996: "10.0 ms", 999.4: "999 ms", 999.6: "1.00 s", 7_200_000: "7200 s", -2.5: "-2.50 ms", 1e-300: "1.00e-297 µs",
+	} {
+		if got := Duration.Format(ms); got != want {
+			t.Errorf("%g ms: got %q, want %q", ms, got, want)
+		}
+	}
+}
+
+func TestIntervalSharesItsFiguresUnit(t *testing.T) {
+	for want, interval := range map[string]*stats.Interval{
+		"0.950–1.10 s": {Low: 950, High: 1100}, "0.950 s or more": {Low: 950, High: math.Inf(1)}, Unknown: nil,
+	} {
+		if got := Duration.Interval(new(1020.0), interval); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestCountGroupsThousands(t *testing.T) {
+	for n, want := range map[int]string{0: "0 runs", 1: "1 run", 999: "999 runs", 1234567: "1,234,567 runs"} {
+		if got := Count(n, "run"); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestNarrowTerminalDropsSpareColumnsAndThenCutsTheTable(t *testing.T) {
+	table := Table{
+		Columns: []Column{{Title: "name", Key: true}, {Title: "first", Right: true}, {Title: "spare", Spare: 1}, {Title: "empty"}, {Title: "second"}},
+		Rows:    [][]string{{"a", "111111111111", "s", "", "222222222222"}},
+	}
+	for columns, want := range map[int]string{
+		41: "  name         first  spare  second\n  a     111111111111  s      222222222222\n",
+		40: "  name         first  second\n  a     111111111111  222222222222\n",
+		33: "  name         first\n  a     111111111111\n\n  name  second\n  a     222222222222\n",
+	} {
+		doc := Terminal(columns, false)
+		if doc.Table(table); doc.String() != want {
+			t.Errorf("%d columns: got\n%swant\n%s", columns, doc, want)
+		}
+	}
+}
+
+func TestLongNamesKeepBothEnds(t *testing.T) {
+	if got := shorten("production-cluster-east-17", 12); got != "produc…st-17" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestTerminalHasColourOnlyWhenAsked(t *testing.T) {
+	for _, color := range []bool{false, true} {
+		doc := Terminal(80, color)
+		doc.Heading("h")
+		doc.Warning("w")
+		if strings.Contains(doc.String(), "\x1b") != color {
+			t.Errorf("colour %v: got %q", color, doc)
+		}
+	}
+}
+
+func TestMarkdownKeepsTextPlain(t *testing.T) {
+	for text, want := range map[string]string{
+		"read_ms":           "read_ms",
+		"_a_ **b** `c`":     "\\_a\\_ \\*\\*b\\*\\* \\`c\\`",
+		"a|b\nc":            `a\|b\\nc`,
+		"<b>&amp;":          "&lt;b&gt;&amp;amp;",
+		"![x](https://e.x)": `!\[x\](https\://e.x)`,
+		"# big":             `\# big`,
+		"1. first":          `1\. first`,
+		"@team":             "@<!-- -->team",
+	} {
+		doc := Markdown()
+		if doc.Aside(text); doc.String() != want+"\n" {
+			t.Errorf("%q: got %q, want %q", text, doc, want)
+		}
+	}
+}

@@ -1,0 +1,58 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/sandclock/sandclock/internal/leaderboard"
+	"github.com/sandclock/sandclock/internal/report/reporttest"
+)
+
+func TestJSONReadsBackAsTheSameLeaderboard(t *testing.T) {
+	runs := samples()
+	runs["hostile"] = reporttest.Hostile("hostile", 1, 5)
+	for name, run := range runs {
+		var text bytes.Buffer
+		var back leaderboard.Leaderboard
+		want := build(run)
+		if err := WriteJSON(&text, want); err != nil {
+			t.Fatal(err)
+		}
+		if err := json.Unmarshal(text.Bytes(), &back); err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(want, back); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}
+
+func TestJSONKeepsAListOfNumbersOnOneLine(t *testing.T) {
+	var text strings.Builder
+	err := WriteJSON(&text, json.RawMessage(`{"a":[1,null],"b":[{"c":{}}],"d":[]}`))
+	if want := "{\n  \"a\": [1, null],\n  \"b\": [\n    {\n      \"c\": {}\n    }\n  ],\n  \"d\": []\n}\n"; err != nil || text.String() != want {
+		t.Errorf("got %s, %v", &text, err)
+	}
+}
+
+func FuzzJSONKeepsAnyText(f *testing.F) {
+	for _, seed := range []string{"", `\`, `"\"],{`, reporttest.Controls} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		text = strings.ToValidUTF8(text, "")
+		want := map[string][]string{text: {text, text}}
+		var out bytes.Buffer
+		var got map[string][]string
+		if err := WriteJSON(&out, want); err != nil {
+			t.Fatal(err)
+		}
+		if err := json.Unmarshal(out.Bytes(), &got); err != nil || !cmp.Equal(want, got) {
+			t.Errorf("got %s, %v", &out, err)
+		}
+	})
+}
