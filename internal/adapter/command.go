@@ -79,12 +79,14 @@ var ErrNoExit = errors.New("the command's output ended without an exit status")
 
 const exitMissing = 44
 
-// ListByCommand stands in for a list call, where a service has none. It uses
-// only the shell's builtins, and a separator that no name can hold.
+// listScript uses only builtins, and a separator that no name can hold. A pattern
+// that matches nothing stays as it is, and is then no file.
+const listScript = `[ -e %[1]s ] || exit %[2]d; cd %[1]s || exit; ` +
+	`p() { if [ -e "$1" ] || [ -L "$1" ]; then printf '%%s/' "$@"; fi; }; p .*; p *`
+
+// ListByCommand stands in for a list call, where a service has none.
 func ListByCommand(ctx context.Context, box providers.Sandbox, dir string) ([]string, error) {
-	script := fmt.Sprintf(`[ -e %[1]s ] || exit %[2]d; cd %[1]s && printf '%%s/' .* && set -- * && `+
-		`if [ -e "$1" ] || [ -L "$1" ]; then printf '%%s/' "$@"; fi`, shell.Quote(dir), exitMissing)
-	out, err := box.Exec(ctx, providers.Command{Script: script})
+	out, err := box.Exec(ctx, providers.Command{Script: fmt.Sprintf(listScript, shell.Quote(dir), exitMissing)})
 	switch {
 	case err != nil:
 		return nil, err
@@ -97,8 +99,7 @@ func ListByCommand(ctx context.Context, box providers.Sandbox, dir string) ([]st
 	}
 	names := []string{}
 	for name := range strings.SplitSeq(string(out.Stdout), "/") {
-		// Shells that leave out . and .. print the pattern itself if nothing is hidden.
-		if name != "" && name != "." && name != ".." && name != ".*" {
+		if name != "" && name != "." && name != ".." {
 			names = append(names, name)
 		}
 	}

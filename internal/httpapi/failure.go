@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -137,7 +138,7 @@ func parseFailure(body []byte) (code, message string, structured bool) {
 		Message   json.RawMessage `json:"message"`
 		Error     json.RawMessage `json:"error"`
 	}
-	if json.Unmarshal(body, &outer) != nil {
+	if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) || json.Unmarshal(body, &outer) != nil {
 		return "", string(body), false
 	}
 	var inner struct{ Code, Message json.RawMessage }

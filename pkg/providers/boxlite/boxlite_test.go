@@ -2,6 +2,7 @@ package boxlite
 
 import (
 	"bytes"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,21 +25,36 @@ func TestAnOldServerSaysWhatItCannotDo(t *testing.T) {
 
 	target.Settings["auto_stop"] = false
 	box := target.Acquire(t, adaptertest.Spec())
-	_, err = box.(providers.Placer).Placement(t.Context())
-	adaptertest.Must(t, err)
-	err = box.Write(t.Context(), "/workspace/file", nil)
-	if adaptertest.WantError(t, err, "use a newer one"); providers.Classify(err).Owner != providers.OwnerHarness {
-		t.Errorf("%q is held against the provider", err)
+	adaptertest.Must(t, box.Write(t.Context(), "/workspace/file", nil))
+	_, readErr := box.Read(t.Context(), "/workspace/file")
+	_, execErr := box.Exec(t.Context(), providers.Command{Script: "cat file"})
+	for _, err := range []error{readErr, execErr} {
+		if adaptertest.WantError(t, err, "use a newer one"); providers.Classify(err).Owner != providers.OwnerHarness {
+			t.Errorf("%q is held against the provider", err)
+		}
 	}
 }
 
-func TestTheCheckOnUploadsLeavesNothingBehind(t *testing.T) {
-	box := start(t).Acquire(t, adaptertest.Spec())
-	placed, err := box.(providers.Placer).Placement(t.Context())
-	adaptertest.Must(t, err)
+func TestUploadsAreCheckedOnceAndWithoutTrace(t *testing.T) {
+	target := start(t)
+	box := target.Acquire(t, adaptertest.Spec())
 	adaptertest.Must(t, box.Write(t.Context(), "/workspace/file", nil))
-	if names, err := box.List(t.Context(), "/workspace"); !slices.Equal(names, []string{"file"}) || placed.Size.String() != "2x4" {
-		t.Errorf("got %q, %v, in a box placed at %+v", names, err, placed)
+	for range 2 {
+		_, err := box.Exec(t.Context(), providers.Command{Script: "false"})
+		adaptertest.Must(t, err)
+	}
+	if names, err := box.List(t.Context(), "/workspace"); !slices.Equal(names, []string{"file"}) || target.Count(standin.Write) != 2 {
+		t.Errorf("got %q, %v, after %d uploads", names, err, target.Count(standin.Write))
+	}
+}
+
+func TestASizeIsRoundedUpAndTheRowSaysSo(t *testing.T) {
+	target, spec := start(t), adaptertest.Spec()
+	spec.Size = providers.Size{VCPUs: 0.5, MemoryGiB: 1.5}
+	d := target.Manager(t, spec).Description
+	placed, err := target.Acquire(t, spec).(providers.Placer).Placement(t.Context())
+	if err != nil || d.Size.String() != "1x2" || placed.Size != d.Size || !strings.Contains(fmt.Sprint(d.Notes), "rounded up") {
+		t.Errorf("described as %+v, placed at %+v, %v", d, placed, err)
 	}
 }
 

@@ -33,6 +33,14 @@ type execRequest struct {
 }
 
 func (b *box) Exec(ctx context.Context, cmd providers.Command) (providers.Output, error) {
+	out, err := b.run(ctx, cmd)
+	if err == nil && out.ExitStatus > 0 {
+		err = b.checkUploads(ctx)
+	}
+	return out, err
+}
+
+func (b *box) run(ctx context.Context, cmd providers.Command) (providers.Output, error) {
 	// Closing standard input here spares a command from waiting for the WebSocket to do it.
 	request := execRequest{Command: "sh", Args: []string{"-c", "exec </dev/null; " + adapter.InWorkspace(b.Workspace(), cmd.Script)}, Env: b.env}
 	if cmd.Timeout > 0 {
@@ -68,7 +76,7 @@ func (b *box) attach(ctx context.Context, execution string) (providers.Output, e
 	for read := 0; read <= adapter.MaxStreamBytes; {
 		kind, data, err := socket.Read(ctx)
 		if err != nil {
-			return providers.Output{}, fmt.Errorf("%w: %s", errors.Join(adapter.ErrNoExit, ctx.Err()), cmp.Or(t.complaint, err.Error()))
+			return providers.Output{}, fmt.Errorf("%w: %w%s", adapter.ErrNoExit, cmp.Or(context.Cause(ctx), err), t.complaint)
 		}
 		if t.add(kind, data) {
 			return t.Output, nil
@@ -100,7 +108,7 @@ func (t *transcript) add(kind websocket.MessageType, data []byte) bool {
 		t.AddStderr(data[1:])
 	case json.Unmarshal(data, &control) != nil:
 	case control.Type == "error":
-		t.complaint = control.Message
+		t.complaint = "; the server had said: " + control.Message
 	case control.Type == "exit" && control.ExitCode != nil:
 		t.ExitStatus = *control.ExitCode
 		return true

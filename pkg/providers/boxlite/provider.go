@@ -24,8 +24,8 @@ type provider struct {
 	api       *httpapi.API
 
 	route atomic.Pointer[string]
-	// uploadsChecked and uploadsStray are what checkUploads found.
-	uploadsChecked, uploadsStray atomic.Bool
+	// uploadsWork is set once checkUploads has passed.
+	uploadsWork atomic.Bool
 }
 
 const shortestIdleSeconds = 60

@@ -3,6 +3,7 @@ package boxlite
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"sync/atomic"
 
 	"github.com/sandclock/sandclock/internal/adapter"
 	"github.com/sandclock/sandclock/internal/httpapi"
@@ -23,6 +25,7 @@ type box struct {
 	provider *provider
 	route    string
 	env      map[string]string
+	wrote    atomic.Bool
 }
 
 func (b *box) ID() string { return b.record.ID }
@@ -31,27 +34,8 @@ func (b *box) Workspace() string { return b.provider.settings.Workspace }
 
 func (*box) Close() error { return nil }
 
-// Placement is the one call outside the timers, so it also checks uploads.
-func (b *box) Placement(ctx context.Context) (providers.Placement, error) {
-	return providers.Placement{Size: providers.Size{VCPUs: b.CPUs, MemoryGiB: b.MemoryMiB / 1024}}, b.checkUploads(ctx)
-}
-
-// checkUploads looks, until it has an answer, at where an upload lands. `boxlite
-// serve` 0.9.7 reports success and adds a folder to the path.
-func (b *box) checkUploads(ctx context.Context) error {
-	if b.provider.uploadsChecked.Load() {
-		return nil
-	}
-	const name, exitStray = ".sandclock-upload", 3
-	if err := b.upload(ctx, path.Join(b.Workspace(), name), nil); err != nil {
-		return err
-	}
-	out, err := b.Exec(ctx, providers.Command{Script: fmt.Sprintf("rm %[1]s || { rm extracted/%[1]s && rmdir extracted; exit %d; }", name, exitStray)})
-	if err == nil {
-		b.provider.uploadsStray.Store(out.ExitStatus == exitStray)
-		b.provider.uploadsChecked.Store(true)
-	}
-	return err
+func (b *box) Placement(context.Context) (providers.Placement, error) {
+	return providers.Placement{Size: providers.Size{VCPUs: b.CPUs, MemoryGiB: b.MemoryMiB / 1024}}, nil
 }
 
 func (b *box) List(ctx context.Context, dir string) ([]string, error) {
@@ -59,14 +43,31 @@ func (b *box) List(ctx context.Context, dir string) ([]string, error) {
 }
 
 func (b *box) Write(ctx context.Context, file string, data []byte) error {
-	if b.provider.uploadsStray.Load() {
-		return providers.Fail(providers.OwnerHarness, errors.New(
-			"this BoxLite server does not put uploads where it is asked to: use a newer one, or a benchmark that writes no files"))
-	}
 	if err := adapter.CheckWrite(file, data); err != nil {
 		return err
 	}
+	b.wrote.Store(true)
 	return b.upload(ctx, file, data)
+}
+
+// checkUploads is called when something fails after a write, because `boxlite
+// serve` 0.9.7 reports success and adds a folder to the path. Checking only then,
+// and until one check passes, keeps it out of the calls that are measured.
+func (b *box) checkUploads(ctx context.Context) error {
+	if !b.wrote.Load() || b.provider.uploadsWork.Load() {
+		return nil
+	}
+	const name = ".sandclock-upload"
+	if err := b.upload(ctx, path.Join(b.Workspace(), name), nil); err != nil {
+		return err
+	}
+	out, err := b.run(ctx, providers.Command{Script: "rm " + name})
+	if err == nil && out.ExitStatus != 0 {
+		return providers.Fail(providers.OwnerHarness, errors.New(
+			"this BoxLite server does not put uploads where it is asked to: use a newer one, or a benchmark that writes no files"))
+	}
+	b.provider.uploadsWork.Store(err == nil)
+	return err
 }
 
 // upload ends the folder with a slash, without which the cloud takes it for the file's path.
@@ -88,11 +89,11 @@ func (b *box) Read(ctx context.Context, file string) ([]byte, error) {
 		Path: b.route + "/files", Query: url.Values{"path": {file}}, Limit: providers.MaxFileBytes + tarFramingBytes,
 	})
 	// The cloud reports a missing file as its own failure.
-	if failure, ok := errors.AsType[*httpapi.Failure](err); ok && failure.Says("no such file", "does not exist") {
-		return nil, fmt.Errorf("%s: %w (%w)", file, fs.ErrNotExist, err)
+	if failure, ok := errors.AsType[*httpapi.Failure](err); ok && (failure.Status == http.StatusNotFound || failure.Says("does not exist")) {
+		return nil, cmp.Or(b.checkUploads(ctx), fmt.Errorf("%s: %w (%w)", file, fs.ErrNotExist, err))
 	}
 	if err != nil {
-		return nil, httpapi.PathError(file, err)
+		return nil, err
 	}
 	data, err := unpack(archive, path.Base(file))
 	if err != nil {
