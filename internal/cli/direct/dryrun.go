@@ -25,8 +25,8 @@ func (f *Flags) worstCase(s *suite.Suite, resolved []suite.Opened, work Work) st
 			out.WriteString(", paid")
 		}
 		if p.Price != nil {
-			each := p.Price.PerCreate + lifetime.Hours()*(size.VCPUs*p.Price.PerVCPUHour+size.MemoryGiB*p.Price.PerGiBHour)
-			fmt.Fprintf(&out, ", costing up to %.2f", math.Ceil(100*float64(creates)*each)/100)
+			ceiling := p.Price.Cost(size, creates, float64(creates)*lifetime.Seconds())
+			fmt.Fprintf(&out, ", costing up to %.2f", math.Ceil(100*ceiling)/100)
 		}
 		out.WriteString("\n")
 	}

@@ -11,7 +11,6 @@ import (
 	"os"
 	"strings"
 	"text/template"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -81,14 +80,8 @@ func writeSuite(ctx context.Context, app *cli.App, path string) error {
 	} else if err != nil {
 		return cli.Usagef("%w: give a path that you can write to", err)
 	}
-	word := path
-	if strings.ContainsFunc(path, func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("./_-", r)
-	}) {
-		word = shell.Quote(path)
-	}
 	_, err = fmt.Fprintf(app.Stdout, "Wrote %s, with %s.\nNext:\n  sandclock doctor %[3]s\n  sandclock run %[3]s\n",
-		plaintext.Line(path), strings.Join(suite.KindNames(found.Ready), ", "), plaintext.Line(word))
+		plaintext.Line(path), strings.Join(suite.KindNames(found.Ready), ", "), plaintext.Line(shell.Word(path)))
 	return cli.Printed(err)
 }
 

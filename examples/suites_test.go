@@ -1,0 +1,190 @@
+// Package examples_test runs or validates every example suite, against the real
+// tables of providers and benchmarks.
+package examples_test
+
+import (
+	"bytes"
+	"flag"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/goccy/go-yaml"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/spf13/cobra"
+
+	"github.com/sandclock/sandclock/internal/benchtable"
+	"github.com/sandclock/sandclock/internal/cli"
+	"github.com/sandclock/sandclock/internal/cli/clitest"
+	"github.com/sandclock/sandclock/internal/cli/comparecmd"
+	"github.com/sandclock/sandclock/internal/cli/initcmd"
+	"github.com/sandclock/sandclock/internal/cli/runcmd"
+	"github.com/sandclock/sandclock/internal/localtest"
+	"github.com/sandclock/sandclock/internal/providertable"
+	"github.com/sandclock/sandclock/internal/strictyaml"
+	"github.com/sandclock/sandclock/internal/suite"
+	"github.com/sandclock/sandclock/pkg/providers"
+)
+
+const schemaFile = "../docs/suite.schema.json"
+
+var update = flag.Bool("update", false, "rewrite "+schemaFile)
+
+func sandclock(kinds []providers.Kind, args ...string) clitest.Ended {
+	return clitest.Run(func(app *cli.App) *cobra.Command {
+		app.Providers, app.Benchmarks = kinds, benchtable.All
+		root := &cobra.Command{Use: "sandclock"}
+		root.AddCommand(runcmd.Command(app), comparecmd.Command(app), initcmd.Command(app))
+		return root
+	}, nil, args...)
+}
+
+func read(t *testing.T, path string) []byte {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return text
+}
+
+func compileSchema(t *testing.T) *jsonschema.Schema {
+	t.Helper()
+	document, err := jsonschema.UnmarshalJSON(strings.NewReader(sandclock(providertable.All, "init", "--schema").Stdout))
+	if err != nil {
+		t.Fatal(err)
+	}
+	compiler := jsonschema.NewCompiler()
+	if err := compiler.AddResource("suite.schema.json", document); err != nil {
+		t.Fatal(err)
+	}
+	return compiler.MustCompile("suite.schema.json")
+}
+
+func validate(t *testing.T, schema *jsonschema.Schema, text []byte) error {
+	t.Helper()
+	asJSON, err := yaml.YAMLToJSON(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(asJSON))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return schema.Validate(value)
+}
+
+func TestTheCommittedSchemaIsCurrent(t *testing.T) {
+	want := sandclock(providertable.All, "init", "--schema").Stdout
+	if *update {
+		if err := os.WriteFile(schemaFile, []byte(want), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if string(read(t, schemaFile)) != want {
+		t.Errorf("%s is out of date: run `go test ./examples -run Schema -update`", schemaFile)
+	}
+}
+
+func TestTheSchemaAndTheLoaderAgree(t *testing.T) {
+	schema, path := compileSchema(t), filepath.Join(t.TempDir(), "suite.yaml")
+	for text, valid := range map[string]bool{
+		"{benchmarks: files, providers: [local, aio-docker], sizes: 2 vCPU / 4 GiB}": true,
+		"benchmarks: {files: null, startup: {mode: staggered, delay: 1.5s}}":         true,
+		"providers: {local: {kind: docker, runtime: runsc, env: {A: 1}}}":            true,
+		"providers: {mine: {kind: e2b, sizes: {2x4: t}, price: {per_create: 1}}}":    true,
+		"trails: 3":                                    false,
+		"trials: 0":                                    false,
+		"budget: {duration: soon}":                     false,
+		"benchmarks: [flies]":                          false,
+		"benchmarks: [{startup: {mode: fast}}]":        false,
+		"providers: {local: {runtime: runsc}}":         false,
+		"providers: {mine: {}}":                        false,
+		"providers: {mine: {kind: dokcer}}":            false,
+		"providers: {mine: {kind: e2b, runtime: vm}}":  false,
+		"providers: {e2b: {max_concurrent: a couple}}": false,
+	} {
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		s, loadErr := suite.Load(path, benchtable.All)
+		if loadErr == nil {
+			_, loadErr = s.Resolve(providertable.All)
+		}
+		if schemaErr := validate(t, schema, []byte(text)); (schemaErr == nil) != valid || (loadErr == nil) != valid {
+			t.Errorf("%s: the schema says %v, and the loader says %v", text, schemaErr, loadErr)
+		}
+	}
+}
+
+func TestEveryKeyIsExplainedAndNoAddressOrCommandIsPublished(t *testing.T) {
+	var structs []any
+	for _, kind := range benchtable.All {
+		structs = append(structs, kind.New())
+	}
+	for _, kind := range providertable.All {
+		structs = append(structs, kind.NewSettings())
+	}
+	for _, keys := range structs {
+		_, isProvider := keys.(providers.Settings)
+		for _, field := range strictyaml.Fields(reflect.TypeOf(keys).Elem()) {
+			sensitive := isProvider && (strings.HasSuffix(field.Key, "endpoint") || slices.Contains([]string{"command", "env"}, field.Key))
+			if field.Doc == "" || sensitive && field.Tag.Get("private") != "true" {
+				t.Errorf("%s of %T needs a doc tag, and a private tag if it may hold a secret", field.Key, keys)
+			}
+		}
+	}
+}
+
+func TestEveryExampleSuiteFitsTheSchemaItsAccountsAndItsBudget(t *testing.T) {
+	schema := compileSchema(t)
+	for _, path := range []string{"shootout.yaml", "regions.yaml", "workload/suite.yaml", "regression/suite.yaml"} {
+		t.Run(path, func(t *testing.T) {
+			if err := validate(t, schema, read(t, path)); err != nil {
+				t.Error(err)
+			}
+			s, err := suite.Load(path, benchtable.All)
+			if err != nil {
+				t.Fatal(err)
+			}
+			checkPlan(t, s)
+		})
+	}
+}
+
+func checkPlan(t *testing.T, s *suite.Suite) {
+	if len(s.Regions) == 0 {
+		s.Regions = []string{"here"}
+	}
+	plan, err := s.Plan(s.Regions)
+	if err != nil {
+		t.Fatal(err)
+	}
+	resolved, err := s.Resolve(providertable.All)
+	if err != nil {
+		t.Fatal(err)
+	}
+	creates := 0
+	for _, unit := range plan.Units {
+		creates += plan.Trials * unit.Creates
+		p, held := resolved[slices.Index(s.ProviderNames(), unit.Provider)], unit.Width*unit.Sandboxes
+		if limits := p.Account.Limits; limits.MaxConcurrent > 0 && held > limits.MaxConcurrent ||
+			limits.MaxVCPUs > 0 && float64(held)*s.Sizes[0].VCPUs > limits.MaxVCPUs || p.Kind.Abilities.Paid && plan.Budget.Creates == 0 {
+			t.Errorf("%v needs a budget, and must fit %+v", unit.UnitKey, limits)
+		}
+	}
+	if plan.Budget.Creates > 0 && creates > plan.Budget.Creates {
+		t.Errorf("the budget is less than the %d creates that are planned", creates)
+	}
+}
+
+func TestTheWorkloadRunsOnLocal(t *testing.T) {
+	localtest.Provider(t)
+	ended := sandclock(providertable.All, "run", "workload/suite.yaml", "--trials", "2", "--out", filepath.Join(t.TempDir(), "run"))
+	if ended.Status != cli.ExitOK || !strings.Contains(ended.Stdout, "count_ms") || !strings.Contains(ended.Stdout, "archive_ms") {
+		t.Errorf("got %+v", ended)
+	}
+}
