@@ -2,10 +2,7 @@ package leaderboard
 
 import (
 	"cmp"
-	"runtime"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sandclock/sandclock/internal/runfolder"
 	"github.com/sandclock/sandclock/pkg/protocol"
@@ -30,8 +27,10 @@ func Build(runs []runfolder.Run, options Options) Leaderboard {
 
 	var cells []cell
 	l.Boards, cells = layOut(units)
+	room := newRoom(cells)
 	inParallel(len(cells), func(i int) {
 		c := cells[i]
+		defer room.take(c.values)()
 		board := &l.Boards[c.board]
 		board.Rows[c.row] = buildRow(board, units[c.unit], &l.Units[c.unit], options.Interval)
 	})
@@ -43,9 +42,10 @@ func Build(runs []runfolder.Run, options Options) Leaderboard {
 	return l
 }
 
-// A cell is the place of one row, and the unit that fills it.
+// A cell is the place of one row, the unit that fills it, and how many values it has.
 type cell struct {
 	board, row, unit int
+	values           int64
 }
 
 // layOut returns the boards with blank rows. Boards that differ only in their
@@ -64,7 +64,7 @@ func layOut(units []*unitData) (boards []Board, cells []cell) {
 			if unit.kindOf(metric) == KindNumber {
 				boards[b].Kind, boards[b].HigherIsBetter, boards[b].Ranked = KindNumber, false, false
 			}
-			cells = append(cells, cell{board: b, row: len(boards[b].Rows), unit: u})
+			cells = append(cells, cell{board: b, row: len(boards[b].Rows), unit: u, values: unit.countValues(metric.Name)})
 			boards[b].Rows = append(boards[b].Rows, Row{})
 		}
 	}
@@ -93,18 +93,4 @@ func (l *Leaderboard) Unit(key protocol.UnitKey) *Unit {
 func compareKeys(a, b protocol.UnitKey) int {
 	return cmp.Or(cmp.Compare(a.Benchmark, b.Benchmark), cmp.Compare(a.Variant, b.Variant),
 		compareSizes(a.Size, b.Size), cmp.Compare(a.Region, b.Region), cmp.Compare(a.Provider, b.Provider))
-}
-
-// inParallel calls do for each of 0 to n−1. A call writes only to its own place,
-// so the number of cores cannot change a result.
-func inParallel(n int, do func(i int)) {
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i := range n {
-		group.Go(func() error {
-			do(i)
-			return nil
-		})
-	}
-	_ = group.Wait() // No call fails.
 }

@@ -84,7 +84,7 @@ func (u *unitData) addUpUsage(facts *Facts) (unmetered int) {
 			continue
 		}
 		if price, ok := a.manifest.Plan.Prices[u.key.Provider]; ok {
-			costs = append(costs, cost(price, billedSize(a, facts), a.Usage))
+			costs = append(costs, price.Cost(billedSize(a, facts), a.Usage.Creates, a.Usage.SandboxSeconds))
 		}
 	}
 	if len(seconds) > 0 {
@@ -108,11 +108,6 @@ func billedSize(a attempt, facts *Facts) providers.Size {
 		}
 	}
 	return providers.Size{}
-}
-
-func cost(price protocol.Price, size providers.Size, usage *protocol.Usage) float64 {
-	hourly := price.PerVCPUHour*size.VCPUs + price.PerGiBHour*size.MemoryGiB
-	return hourly*usage.SandboxSeconds/3600 + price.PerCreate*float64(usage.Creates)
 }
 
 // total sorts first, so that the order of the lines cannot change the rounding.

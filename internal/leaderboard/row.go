@@ -46,6 +46,13 @@ func (u *unitData) series(metric string) [][]float64 {
 	return series
 }
 
+func (u *unitData) countValues(metric string) (count int64) {
+	for _, result := range u.counted {
+		count += int64(len(result.Series[metric]))
+	}
+	return count
+}
+
 func (r *Row) setFigures(board *Board, summary stats.Summary) {
 	r.Median, r.MedianCI = known(summary.Median.Value), knownInterval(summary.Median.Interval)
 	r.Mean, r.MeanCI = known(summary.Mean.Value), knownInterval(summary.Mean.Interval)

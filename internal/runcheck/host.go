@@ -44,7 +44,11 @@ func saturated(load *protocol.Load) bool {
 }
 
 func withLoad(trials []Trial) []Trial {
-	return slices.DeleteFunc(slices.Clone(trials), func(t Trial) bool { return t.Load == nil })
+	unknown := func(t Trial) bool { return t.Load == nil }
+	if !slices.ContainsFunc(trials, unknown) {
+		return trials
+	}
+	return slices.DeleteFunc(slices.Clone(trials), unknown)
 }
 
 // hostType never fails: a provider's mix of hardware is part of what it sells.

@@ -150,18 +150,24 @@ func slower(change float64) string {
 }
 
 func values(trials []Trial) []float64 {
-	all, _ := split(trials, func(Trial) bool { return true })
+	all := make([]float64, len(trials))
+	for i, trial := range trials {
+		all[i] = trial.Value
+	}
 	return all
 }
 
-// split returns the values of the trials that match, and those of the rest.
+// split returns the values of the trials that match, and those of the rest, in no order.
 func split(trials []Trial, matches func(Trial) bool) (some, rest []float64) {
+	all, front, back := make([]float64, len(trials)), 0, len(trials)
 	for _, trial := range trials {
 		if matches(trial) {
-			some = append(some, trial.Value)
+			all[front] = trial.Value
+			front++
 		} else {
-			rest = append(rest, trial.Value)
+			back--
+			all[back] = trial.Value
 		}
 	}
-	return some, rest
+	return all[:front], all[front:]
 }
