@@ -78,6 +78,7 @@ func TestTheGate(t *testing.T) {
 		"a unit went missing":                {board(unit("a", 40, 0, reads(10)), unit("b", 40, 0, reads(10))), usual, "b · files is missing from new"},
 		"a unit is new":                      {usual, board(unit("a", 40, 0, reads(10)), unit("b", 5, 9, reads(99))), ""},
 		"a rate fell":                        {board(unit("a", 40, 0, levels{"solved": 0.9})), board(unit("a", 40, 0, levels{"solved": 0.5})), "solved is worse, from 90.0% to 50.0%"},
+		"three of three may be chance":       {board(unit("a", 3, 0, levels{"solved": 1})), board(unit("a", 3, 0, levels{"solved": 0})), ""},
 		"a rate rose":                        {board(unit("a", 40, 0, levels{"solved": 0.5})), board(unit("a", 40, 0, levels{"solved": 0.9})), ""},
 	} {
 		gate := mustCompare(t, c.before, c.after, compare.Options{FailAbove: new(0.1)}).Gate

@@ -23,8 +23,8 @@ func buildRow(board *Board, data *unitData, unit *Unit, method stats.Method) Row
 		row.Samples, row.WorstTrial = sample.Len(), worst(board, trials)
 		row.Distribution, row.Timeline = distribution(sample, series), timeline(trials, starts)
 		row.setFigures(board, sample.Bootstrap(method))
-		if method == stats.CalibratedMethod && board.Kind == KindRate {
-			row.widenRate()
+		if board.Kind == KindRate && row.MeanCI != nil {
+			row.doubtRate(method)
 		}
 		if row.P95CI != nil && row.P95CI.Open() && board.Kind != KindRate {
 			own.add(NoteOpenInterval, "the p95 has no upper bound yet: %d trials would close it", sample.TrialsToBoundP95())
@@ -66,10 +66,12 @@ func (r *Row) setFigures(board *Board, summary stats.Summary) {
 	r.StdErr, r.LogStdErr = known(Round(ranking.StdErr)), known(Round(ranking.LogStdErr))
 }
 
-// widenRate takes in the Wilson interval over trials. Resampling alone would call
-// a rate certain whenever every trial agreed.
-func (r *Row) widenRate() {
-	if r.MeanCI == nil {
+// doubtRate makes up for resampling, which calls a rate certain whenever every
+// trial agrees. No rate is known to better than half of one value, and an interval
+// that is calibrated, or of a rate of 0 or 1, takes in the Wilson interval over trials.
+func (r *Row) doubtRate(method stats.Method) {
+	r.StdErr = new(max(*r.StdErr, Round(0.5/float64(r.Samples))))
+	if method != stats.CalibratedMethod && *r.Mean > 0 && *r.Mean < 1 {
 		return
 	}
 	hits := Round(*r.Mean * float64(r.Trials))

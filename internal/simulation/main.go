@@ -48,8 +48,14 @@ func (s simulation) random(name ...any) *rand.Rand {
 }
 
 func (s simulation) print(out io.Writer) {
-	intervals := newTable("Shape", "Trials", "Method", "Median", "Mean", "p95")
-	verdicts := newTable("Shape", "Trials", "Split, 2", "Split, 13", "Gap found, 2", "Gap found, 13", "Row warned")
+	intervals, verdicts := s.shapeTables()
+	fmt.Fprintf(out, "Coverage (and median width)\n\n%s\nVerdicts\n\n%s\n", intervals, verdicts)
+	fmt.Fprintf(out, "Faults caught, by spread between trials\n\n%s\nNoisy rounds\n\n%s", s.faultTable(), s.roundTable())
+}
+
+func (s simulation) shapeTables() (intervals, verdicts *table) {
+	intervals = newTable("Shape", "Trials", "Method", "Median", "Mean", "p95")
+	verdicts = newTable("Shape", "Trials", "Split, 2", "Split, 13", "Gap found, 2", "Gap found, 13", "Row warned")
 	for _, shape := range shapes {
 		truth := shape.truth(s.random("truth", shape.name), s.truthDraws)
 		for _, trials := range trialCounts {
@@ -65,6 +71,10 @@ func (s simulation) print(out io.Writer) {
 		closed := studyIdentical(s.random(shape.name, closingTrials), shape, truth, stats.CalibratedMethod, closingTrials, 2, s.boards/4)
 		intervals.add(shape.name, closingTrials, stats.CalibratedMethod, &closed.intervals[0], &closed.intervals[1], &closed.intervals[2])
 	}
+	return intervals, verdicts
+}
+
+func (s simulation) faultTable() *table {
 	checks := newTable("Check", "Fault", "20 trials, 5%", "40 trials, 5%", "20 trials, 15%", "40 trials, 15%")
 	for _, fault := range faults {
 		cells := []any{"`" + fault.check + "`", fault.what}
@@ -75,7 +85,17 @@ func (s simulation) print(out io.Writer) {
 		}
 		checks.add(cells...)
 	}
-	fmt.Fprintf(out, "Coverage (and median width)\n\n%s\nVerdicts\n\n%s\nFaults caught, by spread between trials\n\n%s", intervals, verdicts, checks)
+	return checks
+}
+
+func (s simulation) roundTable() *table {
+	const trials = 40
+	rounds := newTable("Spread between rounds", "Split", "Split with no warning")
+	for _, percent := range []int{5, 10} {
+		split, unwarned := studyNoisyRounds(s.random("rounds", percent), float64(percent)/100, trials, s.boards/5)
+		rounds.add(fmt.Sprint(percent, "%"), split, unwarned)
+	}
+	return rounds
 }
 
 // A table is Markdown.

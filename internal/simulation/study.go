@@ -66,7 +66,7 @@ type nullStudy struct {
 func studyIdentical(r *rand.Rand, s shape, truth [3]float64, method stats.Method, trials, providers, boards int) (study nullStudy) {
 	for range boards {
 		b := board(s.field(r, trials, providers), leaderboard.Options{Interval: method})
-		study.split.count(slices.ContainsFunc(b.Rows, func(row leaderboard.Row) bool { return *row.Rank > 1 }))
+		study.split.count(isSplit(b))
 		for _, row := range b.Rows {
 			study.warned.count(len(row.Warnings) > 0)
 			study.intervals[0].count(*row.Median, row.MedianCI, truth[0])
@@ -75,6 +75,29 @@ func studyIdentical(r *rand.Rand, s shape, truth [3]float64, method stats.Method
 		}
 	}
 	return study
+}
+
+func isSplit(b leaderboard.Board) bool {
+	return slices.ContainsFunc(b.Rows, func(row leaderboard.Row) bool { return *row.Rank > 1 })
+}
+
+// studyNoisyRounds breaks the assumption that trials are independent: each round
+// of two identical providers has a level of its own, as on a busy machine. It counts
+// the boards that are split, and those that are split without any warning.
+func studyNoisyRounds(r *rand.Rand, spread float64, trials, boards int) (split, unwarned share) {
+	for range boards {
+		results := logNormalShape.field(r, trials, 2)
+		for round := range slices.Chunk(results, roundLength) {
+			level := logNormal(spread)(r)
+			for i := range round {
+				slow(&round[i], level)
+			}
+		}
+		b := board(results, leaderboard.Options{})
+		split.count(isSplit(b))
+		unwarned.count(isSplit(b) && len(b.Rows[0].Warnings)+len(b.Rows[1].Warnings) == 0)
+	}
+	return split, unwarned
 }
 
 // studyGap makes the first provider 30% slower than the others. It counts the
