@@ -3,6 +3,7 @@ package lifecyclecmd
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -49,14 +50,26 @@ func runExamples(t *testing.T, providerFlags ...string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	dir := t.TempDir()
-	var ran []string
-	for line := range strings.Lines(string(manual)) {
-		example, found := strings.CutPrefix(line, "sandclock ")
-		if !found {
-			continue
+	var all string
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(manual), -1) {
+		all += block[1]
+		t.Run("block", func(t *testing.T) {
+			t.Parallel()
+			runBlock(t, block[1], providerFlags)
+		})
+	}
+	for _, word := range append([]string{"prewarm", "summarize"}, lifecycle.Scenarios...) {
+		if !slices.Contains(strings.Fields(all), word) {
+			t.Errorf("no example has %s", word)
 		}
-		args := strings.Fields(example)
+	}
+}
+
+// runBlock runs commands in order, with their files in one new folder.
+func runBlock(t *testing.T, block string, providerFlags []string) {
+	dir := t.TempDir()
+	for line := range strings.Lines(block) {
+		args := strings.Fields(strings.TrimPrefix(line, "sandclock "))
 		for i, arg := range args {
 			if strings.HasSuffix(arg, ".jsonl") {
 				args[i] = filepath.Join(dir, arg)
@@ -67,12 +80,6 @@ func runExamples(t *testing.T, providerFlags ...string) {
 		}
 		if got := runReal(args...); got.Status != 0 {
 			t.Errorf("%s gave %+v", line, got)
-		}
-		ran = append(ran, args...)
-	}
-	for _, word := range append([]string{"prewarm", "summarize"}, lifecycle.Scenarios...) {
-		if !slices.Contains(ran, word) {
-			t.Errorf("no example has %s", word)
 		}
 	}
 }
