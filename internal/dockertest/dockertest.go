@@ -91,8 +91,10 @@ func rootArchive(t testing.TB, files map[string]string) []byte {
 	add(tar.Header{Name: "etc/passwd", Mode: 0o644}, "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n")
 	add(tar.Header{Name: "etc/group", Mode: 0o644}, "root:x:0:\nnogroup:x:65534:\n")
 	add(tar.Header{Name: "bin/busybox", Mode: 0o755}, string(binary))
-	for _, program := range slices.DeleteFunc(programs, func(p string) bool { return p == "busybox" }) {
-		add(tar.Header{Typeflag: tar.TypeSymlink, Name: "bin/" + program, Linkname: "busybox", Mode: 0o777}, "")
+	for _, program := range programs {
+		if _, replaced := files["bin/"+program]; !replaced && program != "busybox" {
+			add(tar.Header{Typeflag: tar.TypeSymlink, Name: "bin/" + program, Linkname: "busybox", Mode: 0o777}, "")
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		add(tar.Header{Name: name, Mode: 0o777}, files[name])

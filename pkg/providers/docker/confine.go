@@ -50,11 +50,12 @@ func (s *sandbox) confine(b *engine.Blueprint, img engine.Image, dir string) {
 	host := &b.Host
 	host.ReadonlyRootfs, host.CapDrop, host.SecurityOpt = true, []string{"ALL"}, []string{"no-new-privileges"}
 	host.IpcMode, host.PidsLimit = container.IPCModeNone, new(int64(maxConfinedProcesses))
-	// A mount at /dev also takes the place of /dev/shm, /dev/mqueue and /dev/pts.
-	host.Tmpfs = map[string]string{"/dev": "ro,dev,mode=755"}
-	for _, volume := range hiddenVolumes(img) {
+	host.Tmpfs = map[string]string{}
+	for _, volume := range hiddenVolumes(img, dir) {
 		host.Tmpfs[volume] = "ro"
 	}
+	// A mount at /dev also takes the place of /dev/shm, /dev/mqueue and /dev/pts.
+	host.Tmpfs["/dev"] = "ro,dev,mode=755"
 	// Unlike a tmpfs mount, a volume that is a tmpfs is seen by the archive API.
 	kept := &mount.Driver{Name: "local", Options: map[string]string{
 		"type": "tmpfs", "device": "tmpfs", "o": fmt.Sprintf("uid=%d,gid=%d,mode=755", keeper.uid, keeper.gid),
@@ -73,10 +74,10 @@ func volume(target string, driver *mount.Driver) mount.Mount {
 
 // hiddenVolumes are the image's own, which the engine would mount writable. It
 // will not mount them read-only, so an empty read-only folder takes their place.
-func hiddenVolumes(img engine.Image) []string {
+func hiddenVolumes(img engine.Image, dir string) []string {
 	var hidden []string
 	for _, volume := range img.Volumes {
-		if volume = path.Join("/", volume); !slices.Contains(keptFolders, volume) {
+		if volume = path.Join("/", volume); !slices.Contains(keptFolders, volume) && volume != path.Join(workspace, dir) {
 			hidden = append(hidden, volume)
 		}
 	}

@@ -35,7 +35,9 @@ true`
 
 func TestConfinedCommandsWriteOnlyInTheirFolder(t *testing.T) {
 	t.Parallel()
-	image := dockertest.CustomImage(t, map[string]string{"data/open": "", "open": "", "workspace/open": ""}, "VOLUME /data")
+	image := dockertest.CustomImage(t, map[string]string{"data/open": "", "open": "", "workspace/open": ""}, "VOLUME /data /tmp/ /workspace /workspace/task")
+	// With the task's folder as a volume, a hard link out of it would fail anyway.
+	control := dockertest.CustomImage(t, map[string]string{"data/open": "", "open": ""}, "VOLUME /data")
 	tries := func(t *testing.T, box providers.Sandbox) string {
 		say(t, box, "mkdir -p /workspace/task")
 		for _, file := range []string{"/workspace/planted", "/workspace/task/mine", "/tmp/planted"} {
@@ -64,7 +66,7 @@ func TestConfinedCommandsWriteOnlyInTheirFolder(t *testing.T) {
 	t.Run("the same writes get through without confinement", func(t *testing.T) {
 		t.Parallel()
 		const want = "own null workspace planted chmod link rename tmp shm mqueue volume image"
-		if got := tries(t, start(t, settings{Image: image})); got != want {
+		if got := tries(t, start(t, settings{Image: control})); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	})

@@ -57,7 +57,7 @@ func (p *provider) Prepare(ctx context.Context, spec providers.Spec) (providers.
 	if !isRoot(p.settings.user(template.Image)) {
 		d.Notes = append(d.Notes, "acquire includes handing the workspace to the container's user")
 	}
-	if spec.WritableDir != "" && len(hiddenVolumes(template.Image)) > 0 {
+	if spec.WritableDir != "" && len(hiddenVolumes(template.Image, spec.WritableDir)) > 0 {
 		d.Notes = append(d.Notes, "the image's volumes are empty under confinement")
 	}
 	if err := p.describeNetwork(ctx, spec.Network, &d); err != nil {
