@@ -17,14 +17,17 @@ const (
 	serverOutputLength = 3 * providers.MaxOutputBytes
 	// maxExecReplyBytes holds both streams at that length, however they are escaped.
 	maxExecReplyBytes = 64 << 20
-	killLimit         = 5 * time.Second
+	// replyWithin keeps a long command from being cut off by the proxy in front of the API.
+	replyWithin = 30 * time.Second
+	killLimit   = 5 * time.Second
 )
 
 type execRequest struct {
 	Command   string            `json:"command"`
 	SessionID string            `json:"session_id,omitempty"`
 	Env       map[string]string `json:"env,omitempty"`
-	// HardTimeout kills. The API's plain timeout would leave the command running.
+	// After Timeout the reply says that the command is still running. HardTimeout kills it.
+	Timeout         float64 `json:"timeout"`
 	HardTimeout     float64 `json:"hard_timeout,omitempty"`
 	MaxOutputLength int     `json:"max_output_length"`
 }
@@ -57,7 +60,7 @@ func (s *sandbox) Exec(ctx context.Context, cmd providers.Command) (providers.Ou
 	session := s.takeSession()
 	first, err := post[started](ctx, s.api, httpapi.Request{Path: "/v1/bash/exec", Limit: maxExecReplyBytes, JSON: execRequest{
 		Command:   "sh -c " + shell.Quote(adapter.InWorkspace(s.workspace, cmd.Script)) + " </dev/null",
-		SessionID: session, Env: s.env, HardTimeout: cmd.Timeout.Seconds(), MaxOutputLength: serverOutputLength,
+		SessionID: session, Env: s.env, Timeout: replyWithin.Seconds(), HardTimeout: cmd.Timeout.Seconds(), MaxOutputLength: serverOutputLength,
 	}})
 	if session == "" {
 		// With a session, a 404 may be about the session instead.

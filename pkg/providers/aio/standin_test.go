@@ -94,7 +94,8 @@ func (s *server) exec(w http.ResponseWriter, r *http.Request, box *standin.Box) 
 	var request struct {
 		Command         string
 		Env             map[string]string
-		SessionID       string  `json:"session_id"`
+		SessionID       string `json:"session_id"`
+		Timeout         float64
 		HardTimeout     float64 `json:"hard_timeout"`
 		MaxOutputLength *int    `json:"max_output_length"`
 	}

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io/fs"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -76,12 +78,15 @@ func TestThereIsNoNetworkUnlessAsked(t *testing.T) {
 func TestPrepareRefusesWithTheFix(t *testing.T) {
 	t.Parallel()
 	absent := "unix://" + filepath.Join(t.TempDir(), "s")
+	emptyRegistry := httptest.NewServer(http.NotFoundHandler())
+	defer emptyRegistry.Close()
 	for name, c := range map[string]struct {
 		settings settings
 		size     providers.Size
 		want     []string
 	}{
-		"no engine":       {settings: settings{Endpoint: absent, Image: defaultImage}, want: []string{absent, "DOCKER_HOST"}},
+		"no engine":       {settings: settings{Endpoint: absent}, want: []string{absent, "DOCKER_HOST"}},
+		"no such image":   {settings: settings{Image: emptyRegistry.Listener.Addr().String() + "/absent"}, want: []string{"/absent", "docker pull"}},
 		"too many CPUs":   {size: providers.Size{VCPUs: 4096, MemoryGiB: 1}, want: []string{"4096x1", "--size"}},
 		"too much memory": {size: providers.Size{VCPUs: 1, MemoryGiB: 65536}, want: []string{"1x65536", "--size"}},
 		"too little":      {size: providers.Size{VCPUs: 1, MemoryGiB: 0.001}, want: []string{"1x0.001", "--size"}},

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,9 +14,9 @@ import (
 	"github.com/docker/docker/client"
 	"github.com/docker/docker/pkg/stdcopy"
 
+	"github.com/sandclock/sandclock/internal/baseline"
 	"github.com/sandclock/sandclock/internal/dockertest"
 	"github.com/sandclock/sandclock/pkg/providers"
-	"github.com/sandclock/sandclock/pkg/stats"
 )
 
 // bare is the plainest correct use of the engine's client for each call.
@@ -90,35 +89,8 @@ func BenchmarkFilesOverhead(b *testing.B) {
 		}},
 		{"read", func() error { return failure(box.Read(ctx, workspace+"/file")) }, func() error { return failure(plain.read(ctx, workspace+"/file")) }},
 	} {
-		b.Run(call.name, func(b *testing.B) { compare(b, [2]func() error{call.product, call.bare}) })
+		b.Run(call.name, func(b *testing.B) { baseline.Compare(b, baseline.Whole(call.product), baseline.Whole(call.bare)) })
 	}
 }
 
 func failure[T any](_ T, err error) error { return err }
-
-func compare(b *testing.B, sides [2]func() error) {
-	var times [2][]float64
-	for round := 0; b.Loop(); round++ {
-		// Each side goes first in half of the rounds.
-		for _, side := range []int{round % 2, 1 - round%2} {
-			began := time.Now()
-			if err := sides[side](); err != nil {
-				b.Fatal(err)
-			}
-			times[side] = append(times[side], time.Since(began).Seconds()*1000)
-		}
-	}
-	ratio := func(from, to int) float64 {
-		return stats.Median(times[0][from:to]) / stats.Median(times[1][from:to])
-	}
-	// The spread is that of the ratio over fifths of the run.
-	var parts []float64
-	for n, from := len(times[0]), 0; from < n; from += (n + 4) / 5 {
-		parts = append(parts, ratio(from, min(from+(n+4)/5, n)))
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(stats.Median(times[1]), "bare-ms")
-	b.ReportMetric(ratio(0, len(times[0])), "ratio")
-	b.ReportMetric(slices.Min(parts), "ratio-min")
-	b.ReportMetric(slices.Max(parts), "ratio-max")
-}
