@@ -83,7 +83,7 @@ func guestRecord(pid int) (record, bool) {
 
 // startedByGuest spots a command, which looks like its guest until it has started its shell.
 func startedByGuest(pid int) bool {
-	_, ok := guestRecord(guest.Parent(pid))
+	_, ok := guestRecord(parent(pid))
 	return ok
 }
 

@@ -91,7 +91,7 @@ func (p *provider) Prepare(ctx context.Context, spec providers.Spec) (providers.
 	if p.landlockABI > 0 {
 		description.Facts = map[string]string{"landlock_abi": strconv.Itoa(p.landlockABI)}
 	}
-	if level == wire.Namespaces && p.landlockABI >= guest.ABIWithNamespaces {
+	if level == wire.Namespaces && (wire.Config{Level: level, LandlockABI: p.landlockABI}).UsesLandlock() {
 		description.Isolation += "+" + wire.Landlock
 	}
 	return description, nil

@@ -174,6 +174,15 @@ func TestABackgroundProcessNeitherHoldsUpItsCommandNorDiesOfPrinting(t *testing.
 	})
 }
 
+func TestACommandThatSpoilsTheStartingFolderFailsOnlyLaterCommands(t *testing.T) {
+	t.Parallel()
+	box := create(t, open(t, setups()[0]), providers.Spec{})
+	succeed(t, box, "chmod 0 .")
+	if out := run(t, box, "true"); out.ExitStatus != 126 || !strings.Contains(string(out.Stderr), "cannot enter") {
+		t.Errorf("status %d: %s", out.ExitStatus, out.Stderr)
+	}
+}
+
 func TestEndlessOutputIsCutAndTimedOut(t *testing.T) {
 	t.Parallel()
 	box := create(t, strongest(t), providers.Spec{})
@@ -207,9 +216,9 @@ func TestAStuckGuestDoesNotHoldACallPastItsContext(t *testing.T) {
 	}
 }
 
-// A package such as fmt or net would make every sandbox wait for the libraries that import it too.
+// A package such as strings, which waits for unicode, would make every sandbox wait for the libraries that import it too.
 func TestTheGuestImportsLittle(t *testing.T) {
-	allowed := strings.Fields("bytes encoding/binary errors io io/fs math os os/signal runtime slices strconv strings sync syscall time unsafe golang.org/x/sys/unix")
+	allowed := strings.Fields("errors io io/fs math os os/signal path runtime slices strconv sync syscall time unsafe")
 	for _, dir := range []string{"internal/guest", "internal/wire"} {
 		for _, path := range must(build.ImportDir(dir, 0)).Imports {
 			if !slices.Contains(allowed, path) && !strings.HasSuffix(path, "/internal/wire") {

@@ -1,7 +1,6 @@
 package local
 
 import (
-	"context"
 	"errors"
 	"io"
 	"os"
@@ -43,14 +42,10 @@ func BenchmarkReadOverhead(b *testing.B) {
 	}
 	defer func() { _, _ = requests.Close(), child.Wait() }()
 
-	baseline.Compare(b, func() (time.Duration, error) {
-		// A benchmark gives each call a context of its own.
-		ctx, cancel := context.WithTimeout(b.Context(), time.Minute)
-		defer cancel()
-		start := time.Now()
-		_, err := box.Read(ctx, file)
-		return time.Since(start), err
-	}, baseline.Whole(func() error {
+	baseline.Compare(b, baseline.Whole(func() error {
+		_, err := box.Read(b.Context(), file)
+		return err
+	}), baseline.Whole(func() error {
 		_, err := requests.Write(request)
 		if err == nil {
 			_, err = io.ReadFull(replies, reply)

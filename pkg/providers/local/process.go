@@ -41,6 +41,10 @@ func (p *provider) launch(ctx context.Context, level string, spec providers.Spec
 	for name, value := range spec.Env {
 		config.Env = append(config.Env, name+"="+value)
 	}
+	var err error
+	if config.Filter, err = systemCallFilter(config); err != nil {
+		return nil, err
+	}
 	guest, err := startGuest(config, r)
 	if err != nil {
 		return nil, err

@@ -10,19 +10,13 @@ import (
 	"strings"
 	"sync"
 	"syscall"
-	"time"
 
 	"github.com/sandclock/sandclock/pkg/providers"
 	"github.com/sandclock/sandclock/pkg/providers/local/internal/wire"
 )
 
-const (
-	// maxArgumentBytes is the longest script, path or variable: Linux's limit on one argument.
-	maxArgumentBytes = 128<<10 - 1
-	// replyGrace lets a call whose context has ended finish its round trip, so that
-	// the pipes stay in step.
-	replyGrace = 2 * time.Second
-)
+// maxArgumentBytes is the longest script or path: Linux's limit on one argument.
+const maxArgumentBytes = 128<<10 - 1
 
 var errEnded = errors.New("the sandbox has ended")
 
@@ -33,11 +27,12 @@ type sandbox struct {
 	id, workspace string
 	guest         *process
 
-	// turn holds a token while the pipes are in use, and guards the next three.
-	turn    chan struct{}
-	replies *wire.Reader
-	encoded []byte
-	broken  error
+	// turn holds a token while the pipes are in use, and guards the rest of this group.
+	turn              chan struct{}
+	requests, replies *pipe
+	decoder           *wire.Reader
+	encoded           []byte
+	broken            error
 
 	mu       sync.Mutex
 	lastID   uint32
@@ -50,8 +45,9 @@ type commandResult struct {
 }
 
 func newSandbox(id string, guest *process) *sandbox {
+	replies := newPipe(guest.replies)
 	return &sandbox{
-		id: id, guest: guest, turn: make(chan struct{}, 1), replies: wire.NewReader(guest.replies),
+		id: id, guest: guest, turn: make(chan struct{}, 1), requests: newPipe(guest.requests), replies: replies, decoder: wire.NewReader(replies),
 		commands: map[uint32]chan<- commandResult{},
 	}
 }
@@ -97,15 +93,10 @@ func (s *sandbox) fileCall(ctx context.Context, op string, kind wire.Kind, name 
 
 // call sends a request and, unless it concerns a command, returns its reply's field.
 func (s *sandbox) call(ctx context.Context, request wire.Message) ([]byte, error) {
-	if ctx.Err() != nil {
+	if !s.takeTurn(ctx) {
 		return nil, context.Cause(ctx)
 	}
-	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
+	defer func() { <-s.turn }()
 	if s.broken != nil {
 		return nil, s.broken
 	}
@@ -120,29 +111,30 @@ func (s *sandbox) call(ctx context.Context, request wire.Message) ([]byte, error
 	return bytes.Clone(reply.Field(0)), failure(reply)
 }
 
-func (s *sandbox) exchange(ctx context.Context, request wire.Message) (wire.Message, error) {
-	var limited sync.WaitGroup
-	limited.Add(1)
-	stop := context.AfterFunc(ctx, func() {
-		defer limited.Done()
-		s.setDeadline(time.Now().Add(replyGrace))
-	})
-	defer func() {
-		if !stop() {
-			limited.Wait()
-			s.setDeadline(time.Time{})
-		}
-	}()
-	s.encoded = request.Append(s.encoded[:0])
-	if _, err := s.guest.requests.Write(s.encoded); err != nil || request.Kind == wire.Exec || request.Kind == wire.Cancel {
-		return wire.Message{}, err
+func (s *sandbox) takeTurn(ctx context.Context) bool {
+	if ctx.Err() != nil {
+		return false
 	}
-	return s.replies.Next()
+	select {
+	case s.turn <- struct{}{}:
+		return true
+	default: // The usual case above costs far less than a select that can wait.
+	}
+	select {
+	case s.turn <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
-// setDeadline fails only on closed pipes, which block nobody.
-func (s *sandbox) setDeadline(at time.Time) {
-	_, _ = s.guest.requests.SetDeadline(at), s.guest.replies.SetDeadline(at)
+func (s *sandbox) exchange(ctx context.Context, request wire.Message) (wire.Message, error) {
+	s.requests.ctx, s.replies.ctx = ctx, ctx
+	s.encoded = request.Append(s.encoded[:0])
+	if err := s.requests.send(s.encoded); err != nil || request.Kind == wire.Exec || request.Kind == wire.Cancel {
+		return wire.Message{}, err
+	}
+	return s.decoder.Next()
 }
 
 // A guestError is an error in the guest, which matches the errno that caused it.

@@ -40,3 +40,14 @@ func arguments(pid int) []string {
 	_, rest, _ := strings.Cut(string(raw[countBytes:]), "\x00")
 	return strings.Split(strings.TrimLeft(rest, "\x00"), "\x00")
 }
+
+// parent returns the ID of a process's parent, or 0.
+func parent(pid int) int {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil {
+		return 0
+	}
+	return int(info.Eproc.Ppid)
+}
+
+func systemCallFilter(wire.Config) ([]byte, error) { return nil, nil }

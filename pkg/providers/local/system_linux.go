@@ -6,6 +6,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/sandclock/sandclock/pkg/providers/local/internal/guest"
+	"github.com/sandclock/sandclock/pkg/providers/local/internal/seccomp"
 	"github.com/sandclock/sandclock/pkg/providers/local/internal/wire"
 )
 
@@ -38,6 +40,10 @@ func guestAttributes(config wire.Config) *syscall.SysProcAttr {
 	attr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
 	return attr
 }
+
+func systemCallFilter(config wire.Config) ([]byte, error) { return seccomp.Filter(config) }
+
+func parent(pid int) int { return guest.Parent(pid) }
 
 func userProcesses() (pids []int, err error) {
 	entries, err := os.ReadDir("/proc")

@@ -6,7 +6,6 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -62,6 +61,10 @@ func (g *guest) run(script string, timeout time.Duration, cancelled <-chan struc
 	}
 	defer stderr.input.Close()
 	child, err := g.spawn(script, stdout.input, stderr.input)
+	if _, ok := errors.AsType[lockedOut](err); ok {
+		const cannotRun = 126
+		return wire.Message{Kind: wire.Done, Number: cannotRun, Fields: [][]byte{nil, []byte(err.Error() + "\n")}}, nil
+	}
 	if err != nil {
 		return wire.Message{}, err
 	}
@@ -80,6 +83,10 @@ func (g *guest) run(script string, timeout time.Duration, cancelled <-chan struc
 	}
 	return answer, nil
 }
+
+// lockedOut says that an earlier command removed or locked the folder that
+// commands start in. That is the command's failure, and not the sandbox's.
+type lockedOut struct{ error }
 
 // spawn starts the shell from a new thread. Restrictions belong to a thread and
 // pass to what it starts, so the command gets them and the guest does not.
@@ -101,6 +108,12 @@ func (g *guest) spawn(script string, stdout, stderr *os.File) (started child, er
 			Dir: home, Env: env, Files: []uintptr{nothing.Fd(), stdout.Fd(), stderr.Fd()},
 			Sys: &syscall.SysProcAttr{Setsid: true},
 		})
+		if err != nil {
+			// This thread has the command's rights, and "/." needs the right to enter.
+			if _, statErr := os.Stat(home + "/."); statErr != nil {
+				err = lockedOut{step("cannot enter "+home, errors.Unwrap(statErr))}
+			}
+		}
 	}()
 	<-done
 	return started, err
@@ -114,7 +127,7 @@ func (g *guest) environment() (home string, env []string) {
 	}
 	env = slices.Clone(g.config.Env)
 	for _, standard := range [][2]string{{"PATH=", searchPath}, {"HOME=", home}, {"TMPDIR=", temp}} {
-		if !slices.ContainsFunc(env, func(set string) bool { return strings.HasPrefix(set, standard[0]) }) {
+		if !slices.ContainsFunc(env, func(set string) bool { return hasPrefix(set, standard[0]) }) {
 			env = append(env, standard[0]+standard[1])
 		}
 	}

@@ -5,10 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"strconv"
-	"strings"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/sandclock/sandclock/pkg/providers/local/internal/wire"
 )
@@ -49,11 +46,10 @@ func folderCell(config wire.Config) (cell, error) {
 		return cell{}, err
 	}
 	open := func(path string, flags int) (descriptor, error) {
-		inside, ok := strings.CutPrefix(path, config.Folder+"/")
-		if !ok {
+		if !hasPrefix(path, config.Folder+"/") {
 			return 0, syscall.EACCES
 		}
-		file, err := root.OpenFile(inside, flags, fileMode)
+		file, err := root.OpenFile("."+path[len(config.Folder):], flags, fileMode)
 		if err != nil {
 			return 0, errors.Unwrap(err)
 		}
@@ -93,6 +89,11 @@ func RemoveFolder(folder string) error {
 }
 
 func duplicate(file *os.File) (descriptor, error) {
-	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fd, err := syscall.Dup(int(file.Fd()))
+	if err == nil {
+		syscall.CloseOnExec(fd)
+	}
 	return descriptor(fd), err
 }

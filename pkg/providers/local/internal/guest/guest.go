@@ -3,9 +3,9 @@
 //
 // Importing the package is enough: when the binary is started under
 // [wire.GuestName], an init function becomes the guest and never returns. Go
-// initialises a package soon after its imports, so the short list here (no fmt,
-// no os/exec, no net) lets a sandbox start before the large libraries that the
-// binary also holds. Keep it short.
+// initialises a package soon after its imports, so keeping to what package os
+// itself needs (no fmt, not even strings) lets a sandbox start before the large
+// libraries that the binary also holds. A test holds the list.
 //
 // The guest ends, with everything that it started, when its lifetime is over, on
 // SIGTERM, and when the process that made it is gone.
@@ -28,10 +28,6 @@ const (
 	replyPipe   descriptor = 1
 	execPipe    descriptor = 3
 )
-
-// ABIWithNamespaces is the first version of Landlock that is added to namespaces.
-// Version 1 forbids every move between folders, and the mounts confine without it.
-const ABIWithNamespaces = 2
 
 func init() {
 	if len(os.Args) == 2 && os.Args[0] == wire.GuestName {
@@ -146,6 +142,8 @@ func (g *guest) watch() {
 func (g *guest) end() {
 	g.building.Lock()
 	g.family.mu.Lock()
+	// A command that dies with its sandbox has no exit status to report.
+	clear(g.family.running)
 	g.family.killAllLocked()
 	if g.folder != "" && RemoveFolder(g.folder) != nil {
 		syscall.Exit(1)
@@ -159,6 +157,10 @@ func reply(id uint32, err error, field []byte) wire.Message {
 	}
 	errno, _ := errors.AsType[syscall.Errno](err)
 	return wire.Message{Kind: wire.Failed, ID: id, Number: int64(errno), Fields: [][]byte{[]byte(err.Error())}}
+}
+
+func hasPrefix(text, prefix string) bool {
+	return len(text) >= len(prefix) && text[:len(prefix)] == prefix
 }
 
 // step says what was being done, if err is not nil.

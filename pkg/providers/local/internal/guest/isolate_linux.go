@@ -2,9 +2,8 @@ package guest
 
 import (
 	"errors"
-	"math"
-
-	"golang.org/x/sys/unix"
+	"slices"
+	"syscall"
 
 	"github.com/sandclock/sandclock/pkg/providers/local/internal/wire"
 )
@@ -26,14 +25,14 @@ var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/d
 
 func readablePaths(config wire.Config) []string {
 	if config.Network {
-		return append(networkPaths[:len(networkPaths):len(networkPaths)], systemPaths...)
+		return slices.Concat(systemPaths, networkPaths)
 	}
 	return systemPaths
 }
 
 func isolate(config wire.Config) (cell, error) {
 	// Commands run as the guest's user, and must not read or trace it.
-	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+	if err := prctl(syscall.PR_SET_DUMPABLE, 0); err != nil {
 		return cell{}, step("forbid tracing", err)
 	}
 	switch config.Level {
@@ -49,7 +48,7 @@ func landlockCell(config wire.Config) (cell, error) {
 	if config.LandlockABI == 0 {
 		return cell{}, errors.New("this kernel has no Landlock")
 	}
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+	if err := prctl(prSetChildSubreaper, 1); err != nil {
 		return cell{}, step("adopt orphans", err)
 	}
 	c, err := folderCell(config)
@@ -78,20 +77,15 @@ func restriction(config wire.Config, readable, writable []string) (func() error,
 	}
 	return func() error {
 		// This also keeps user 0 from getting its capabilities back at exec.
-		if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		if err := prctl(prSetNoNewPrivs, 1); err != nil {
 			return step("forbid new privileges", err)
 		}
-		var none [2]unix.CapUserData
-		if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
+		if err := dropCapabilities(); err != nil {
 			return step("drop capabilities", err)
 		}
 		if err := enterLandlock(); err != nil {
 			return err
 		}
-		return install(systemCallRules(config, uint32(unix.Gettid())))
+		return step("filter system calls", installFilter(config.Filter))
 	}, nil
-}
-
-func closeInheritedOnExec() error {
-	return unix.CloseRange(uint(execPipe), math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
 }

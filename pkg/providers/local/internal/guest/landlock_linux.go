@@ -3,90 +3,88 @@ package guest
 import (
 	"errors"
 	"io/fs"
+	"syscall"
 	"unsafe"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/sandclock/sandclock/pkg/providers/local/internal/wire"
 )
 
-// This file makes Landlock's three system calls itself. go-landlock restricts
-// every thread of a process, whereas the guest restricts one thread for each
-// command, and its imports would delay the guest's start.
-
-// The versions of Landlock that added something that the guest uses.
+// Landlock's rights to files.
 const (
-	abiRefer    = 2
-	abiTruncate = 3
-	abiScopes   = 6
+	accessExecute   = 1 << 0
+	accessWriteFile = 1 << 1
+	accessReadFile  = 1 << 2
+	accessReadDir   = 1 << 3
+	accessRefer     = 1 << 13
+	accessTruncate  = 1 << 14
+
+	readAccess = accessExecute | accessReadFile | accessReadDir
+	// fileAccess is what can be granted on a file, as opposed to a folder.
+	fileAccess = accessExecute | accessReadFile | accessWriteFile
+	// firstAccess is every right of version 1.
+	firstAccess = accessRefer - 1
 )
 
 const (
-	readAccess = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR
-	// fileAccess is what can be granted on a file, as opposed to a folder.
-	fileAccess = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE
-	// firstAccess is every right of version 1.
-	firstAccess = unix.LANDLOCK_ACCESS_FS_REFER - 1
+	scopeAbstractSockets = 1 << 0
+	scopeSignals         = 1 << 1
+	rulePathBeneath      = 1
+	askVersion           = 1 << 0
+	askErrata            = 1 << 1
+	signalScopeFixed     = 1 << 1
 )
 
 // LandlockABI returns the version of Landlock that this kernel enforces, or 0.
 func LandlockABI() int {
-	query := func(what uintptr) int {
-		answer, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, what)
+	ask := func(what uintptr) int {
+		answer, _, errno := syscall.Syscall(sysLandlockCreateRuleset, 0, 0, what)
 		if errno != 0 {
 			return 0
 		}
 		return int(answer)
 	}
-	const errata, signalScopeFixed = 1 << 1, 1 << 1
-	abi := query(unix.LANDLOCK_CREATE_RULESET_VERSION)
-	if abi >= abiScopes && query(errata)&signalScopeFixed == 0 {
-		return abiScopes - 1
+	abi := ask(askVersion)
+	if abi >= wire.ABIScopes && ask(askErrata)&signalScopeFixed == 0 {
+		return wire.ABIScopes - 1
 	}
 	return abi
 }
 
-func rulesetAttributes(config wire.Config) unix.LandlockRulesetAttr {
-	attr := unix.LandlockRulesetAttr{Handled_access_fs: firstAccess}
-	if config.LandlockABI >= abiRefer {
-		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_REFER
+type rulesetAttributes struct{ files, network, scoped uint64 }
+
+func attributesFor(config wire.Config) rulesetAttributes {
+	attr := rulesetAttributes{files: firstAccess}
+	if config.LandlockABI >= wire.ABIRefer {
+		attr.files |= accessRefer
 	}
-	if config.LandlockABI >= abiTruncate {
-		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_TRUNCATE
+	if config.LandlockABI >= wire.ABITruncate {
+		attr.files |= accessTruncate
 	}
-	if config.LandlockABI >= abiScopes {
-		// A scope also parts one command from the next, so it is set only where it is needed.
-		if config.Network {
-			attr.Scoped |= unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
-		}
-		if config.Level == wire.Landlock || config.WritableDir != "" {
-			attr.Scoped |= unix.LANDLOCK_SCOPE_SIGNAL
-		}
+	// A scope also parts one command from the next, so it is set only where it is needed.
+	if config.LandlockABI >= wire.ABIScopes && config.Network {
+		attr.scoped |= scopeAbstractSockets
+	}
+	if config.LandlockABI >= wire.ABIScopes && (config.Level == wire.Landlock || config.WritableDir != "") {
+		attr.scoped |= scopeSignals
 	}
 	return attr
 }
 
 // landlockRules returns a function that puts its thread under the rules.
 func landlockRules(config wire.Config, readable, writable []string) (func() error, error) {
-	if config.Level == wire.Namespaces && config.LandlockABI < ABIWithNamespaces {
+	if !config.UsesLandlock() {
 		return func() error { return nil }, nil
 	}
-	attr := rulesetAttributes(config)
-	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+	attr := attributesFor(config)
+	ruleset, _, errno := syscall.Syscall(sysLandlockCreateRuleset, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return nil, step("make a Landlock ruleset", errno)
 	}
-	err := errors.Join(
-		allow(ruleset, readAccess, readable),
-		allow(ruleset, unix.LANDLOCK_ACCESS_FS_READ_FILE|unix.LANDLOCK_ACCESS_FS_WRITE_FILE, devices),
-		allow(ruleset, attr.Handled_access_fs, writable),
-	)
-	return func() error {
-		if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno != 0 {
-			return step("enter Landlock", errno)
-		}
-		return nil
-	}, err
+	enter := func() error {
+		return step("enter Landlock", outcome(syscall.Syscall(sysLandlockRestrictSelf, ruleset, 0, 0)))
+	}
+	return enter, errors.Join(
+		allow(ruleset, readAccess, readable), allow(ruleset, accessReadFile|accessWriteFile, devices), allow(ruleset, attr.files, writable))
 }
 
 func allow(ruleset uintptr, access uint64, paths []string) error {
@@ -100,21 +98,21 @@ func allow(ruleset uintptr, access uint64, paths []string) error {
 }
 
 func allowPath(ruleset uintptr, access uint64, path string) error {
-	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+	fd, err := syscall.Open(path, openPathOnly|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
 	defer descriptor(fd).Close()
-	var stat unix.Stat_t
-	if err := unix.Fstat(fd, &stat); err != nil {
+	var stat syscall.Stat_t
+	if err := syscall.Fstat(fd, &stat); err != nil {
 		return err
 	}
-	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+	if stat.Mode&syscall.S_IFMT != syscall.S_IFDIR {
 		access &= fileAccess
 	}
-	rule := unix.LandlockPathBeneathAttr{Allowed_access: access, Parent_fd: int32(fd)}
-	if _, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0); errno != 0 {
-		return errno
-	}
-	return nil
+	rule := struct {
+		access uint64
+		parent int32
+	}{access, int32(fd)}
+	return outcome(syscall.Syscall6(sysLandlockAddRule, ruleset, rulePathBeneath, uintptr(unsafe.Pointer(&rule)), 0, 0, 0))
 }

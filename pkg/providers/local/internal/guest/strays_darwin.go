@@ -4,8 +4,6 @@ import (
 	"sync"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 const everyChild = 0
@@ -49,13 +47,4 @@ func (s *strays) kill() {
 		_ = syscall.Kill(-group, syscall.SIGKILL)
 	}
 	clear(s.groups)
-}
-
-// Parent returns the ID of a process's parent, or 0.
-func Parent(pid int) int {
-	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
-	if err != nil {
-		return 0
-	}
-	return int(info.Eproc.Ppid)
 }

@@ -1,15 +1,12 @@
 package guest
 
 import (
-	"bytes"
 	"os"
 	"strconv"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
-const everyChild = unix.WALL
+const everyChild = syscall.WALL
 
 // strays are the processes that commands start. On Linux they need no watching,
 // since each is, or will become, a child of the guest.
@@ -39,11 +36,14 @@ func (strays) kill() {
 // Parent returns the ID of a process's parent, or 0.
 func Parent(pid int) int {
 	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	// The name, in brackets, may hold anything. The state and the parent follow it.
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) < 2 {
-		return 0
+	// The name, in brackets, may hold anything. A one-letter state and the parent follow it.
+	end := len(stat) - 1
+	for end >= 0 && stat[end] != ')' {
+		end--
 	}
-	parent, _ := strconv.Atoi(string(fields[1]))
+	parent := 0
+	for i := end + len(") S "); end >= 0 && i < len(stat) && stat[i] != ' '; i++ {
+		parent = 10*parent + int(stat[i]-'0')
+	}
 	return parent
 }

@@ -1,6 +1,9 @@
 package wire
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // GuestName is the argv[0] that makes the binary a guest. Its one argument is its
 // record: what the provider wants to know when it finds the process or its folder.
@@ -20,6 +23,16 @@ const (
 	Seatbelt   = "seatbelt"
 )
 
+// The versions of Landlock that added something that a sandbox uses.
+const (
+	ABIRefer    = 2
+	ABITruncate = 3
+	ABIScopes   = 6
+)
+
+// StartingThread stands, in a filter, for the ID of the thread that starts the command.
+const StartingThread = 0xfeedface
+
 // A Config is the sandbox that a guest is to be.
 type Config struct {
 	Level string
@@ -29,9 +42,17 @@ type Config struct {
 	WritableDir string
 	Env         []string
 	Network     bool
-	// LandlockABI is the version to enforce, or 0 for none.
+	// LandlockABI is the version that the kernel has, or 0.
 	LandlockABI int
 	Lifetime    time.Duration
+	// Filter is the seccomp program for commands, on Linux.
+	Filter []byte
+}
+
+// UsesLandlock leaves version 1 out where there are namespaces: it forbids every
+// move between folders, and the mounts confine without it.
+func (c Config) UsesLandlock() bool {
+	return c.Level == Landlock || c.Level == Namespaces && c.LandlockABI >= ABIRefer
 }
 
 // Message returns the Start request for c.
@@ -40,7 +61,7 @@ func (c Config) Message() Message {
 	if c.Network {
 		m.Flags = 1
 	}
-	for _, text := range append([]string{c.Level, c.Folder, c.WritableDir}, c.Env...) {
+	for _, text := range append([]string{c.Level, c.Folder, c.WritableDir, string(c.Filter)}, c.Env...) {
 		m.Fields = append(m.Fields, []byte(text))
 	}
 	return m
@@ -48,12 +69,12 @@ func (c Config) Message() Message {
 
 // ParseConfig reverses [Config.Message].
 func ParseConfig(m Message) (Config, error) {
-	const fixedFields = 3
+	const fixedFields = 4
 	if m.Kind != Start || len(m.Fields) < fixedFields {
 		return Config{}, ErrMalformed
 	}
 	c := Config{
-		Level: string(m.Fields[0]), Folder: string(m.Fields[1]), WritableDir: string(m.Fields[2]),
+		Level: string(m.Fields[0]), Folder: string(m.Fields[1]), WritableDir: string(m.Fields[2]), Filter: slices.Clone(m.Fields[3]),
 		Network: m.Flags != 0, LandlockABI: int(m.ID), Lifetime: time.Duration(m.Number),
 	}
 	for _, variable := range m.Fields[fixedFields:] {

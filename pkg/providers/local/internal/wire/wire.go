@@ -7,7 +7,6 @@
 package wire
 
 import (
-	"encoding/binary"
 	"errors"
 	"io"
 )
@@ -79,14 +78,23 @@ func (m Message) Append(b []byte) []byte {
 	for _, field := range m.Fields {
 		size += lengthBytes + len(field)
 	}
-	b = binary.LittleEndian.AppendUint32(b, uint32(size))
+	b = appendUint32(b, uint32(size))
 	b = append(b, byte(m.Kind), m.Flags)
-	b = binary.LittleEndian.AppendUint32(b, m.ID)
-	b = binary.LittleEndian.AppendUint64(b, uint64(m.Number))
+	b = appendUint32(b, m.ID)
+	b = appendUint32(appendUint32(b, uint32(m.Number)), uint32(m.Number>>32))
 	for _, field := range m.Fields {
-		b = append(binary.LittleEndian.AppendUint32(b, uint32(len(field))), field...)
+		b = append(appendUint32(b, uint32(len(field))), field...)
 	}
 	return b
+}
+
+// appendUint32 and uint32At are little-endian. Package encoding/binary would bring in reflect.
+func appendUint32(b []byte, v uint32) []byte {
+	return append(b, byte(v), byte(v>>8), byte(v>>16), byte(v>>24))
+}
+
+func uint32At(b []byte) uint32 {
+	return uint32(b[0]) | uint32(b[1])<<8 | uint32(b[2])<<16 | uint32(b[3])<<24
 }
 
 // A Reader reads messages, taking a small one with a single call to its source.
@@ -110,7 +118,7 @@ func (r *Reader) Next() (Message, error) {
 	if err != nil {
 		return Message{}, err
 	}
-	size := binary.LittleEndian.Uint32(length)
+	size := uint32At(length)
 	if size < headerBytes || size > MaxBytes {
 		return Message{}, ErrMalformed
 	}
@@ -122,8 +130,8 @@ func (r *Reader) Next() (Message, error) {
 		return Message{}, err
 	}
 	return Message{
-		Kind: Kind(body[0]), Flags: body[1], ID: binary.LittleEndian.Uint32(body[2:]),
-		Number: int64(binary.LittleEndian.Uint64(body[6:])), Fields: r.fields,
+		Kind: Kind(body[0]), Flags: body[1], ID: uint32At(body[2:]),
+		Number: int64(uint32At(body[6:])) | int64(uint32At(body[10:]))<<32, Fields: r.fields,
 	}, nil
 }
 
@@ -149,7 +157,7 @@ func appendFields(fields [][]byte, b []byte) ([][]byte, error) {
 		if len(b) < lengthBytes || len(fields) == MaxFields {
 			return nil, ErrMalformed
 		}
-		size := binary.LittleEndian.Uint32(b)
+		size := uint32At(b)
 		if b = b[lengthBytes:]; uint64(size) > uint64(len(b)) {
 			return nil, ErrMalformed
 		}

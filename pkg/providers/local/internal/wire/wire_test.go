@@ -13,7 +13,7 @@ import (
 )
 
 var sampleConfig = Config{
-	Level: Landlock, Folder: "/tmp/x", WritableDir: "task", Env: []string{"A=1", "B="}, Network: true, LandlockABI: 4, Lifetime: time.Hour,
+	Level: Landlock, Folder: "/tmp/x", WritableDir: "task", Env: []string{"A=1", "B="}, Network: true, LandlockABI: 4, Lifetime: time.Hour, Filter: []byte{6, 0},
 }
 
 func TestMessagesSurviveHoweverThePipeCutsThem(t *testing.T) {

@@ -1,13 +1,24 @@
-package guest
+package seccomp
 
 import (
+	"encoding/binary"
 	"errors"
 	"math"
 	"runtime"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sandclock/sandclock/pkg/providers/local/internal/wire"
 )
+
+// Filter returns the program for a sandbox, as the kernel takes it.
+func Filter(config wire.Config) ([]byte, error) {
+	program, err := compile(systemCallRules(config))
+	if err != nil {
+		return nil, err
+	}
+	return binary.Append(nil, binary.NativeEndian, program)
+}
 
 // A rule decides a system call if all its tests hold. The first such rule wins,
 // and a call that no rule decides is allowed.
@@ -89,19 +100,4 @@ func compile(rules []rule) ([]unix.SockFilter, error) {
 		program = append(append(program, jump(unix.BPF_JEQ, r.call, 0, len(body))), body...)
 	}
 	return append(program, verdict(0)), nil
-}
-
-// install filters the calling thread.
-func install(rules []rule) error {
-	program, err := compile(rules)
-	if err != nil {
-		return err
-	}
-	prog := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
-	// Without the flag, older kernels slow a filtered process with speculation barriers.
-	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, uintptr(unsafe.Pointer(&prog)))
-	if errno != 0 {
-		return step("filter system calls", errno)
-	}
-	return nil
 }

@@ -1,6 +1,6 @@
 //go:build linux && !amd64
 
-package guest
+package seccomp
 
 var (
 	oldAttributeCalls []uint32

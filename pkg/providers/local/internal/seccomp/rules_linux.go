@@ -1,4 +1,4 @@
-package guest
+package seccomp
 
 import (
 	"slices"
@@ -8,9 +8,7 @@ import (
 	"github.com/sandclock/sandclock/pkg/providers/local/internal/wire"
 )
 
-// systemCallRules close what the level's other mechanisms leave open. The thread
-// is the one that starts the command.
-func systemCallRules(config wire.Config, thread uint32) []rule {
+func systemCallRules(config wire.Config) []rule {
 	rules := slices.Concat(
 		// A ring makes system calls that no filter sees, and keyrings hold the user's secrets.
 		refuse(unix.ENOSYS, unix.SYS_IO_URING_SETUP, unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY),
@@ -19,11 +17,11 @@ func systemCallRules(config wire.Config, thread uint32) []rule {
 	if config.Level == wire.Namespaces {
 		return rules
 	}
-	rules = slices.Concat(rules, attributeRules(), neighbourRules(), threadRules(thread))
-	if config.LandlockABI < abiTruncate {
+	rules = slices.Concat(rules, attributeRules(), neighbourRules(), threadRules())
+	if config.LandlockABI < wire.ABITruncate {
 		rules = append(rules, truncationRules()...)
 	}
-	if config.LandlockABI < abiScopes {
+	if config.LandlockABI < wire.ABIScopes {
 		rules = append(rules, signalRules()...)
 	}
 	return rules
@@ -40,7 +38,7 @@ func socketRules(config wire.Config) (rules []rule) {
 	}
 	// The machine's Unix sockets are out of reach only if their paths are hidden,
 	// and their abstract names are hidden or scoped.
-	if namespaced && (!config.Network || config.LandlockABI >= abiScopes) {
+	if namespaced && (!config.Network || config.LandlockABI >= wire.ABIScopes) {
 		families = append(families, unix.AF_UNIX)
 	} else {
 		// One of a pair of datagram sockets can still send to any address.
@@ -96,7 +94,8 @@ func neighbourRules() []rule {
 
 // threadRules protect the guest through the one thread that it shares, for a
 // moment, with the command's Landlock domain. A dead guest would end nothing.
-func threadRules(thread uint32) []rule {
+func threadRules() []rule {
+	const thread = wire.StartingThread
 	rules := []rule{forbid(unix.SYS_FCNTL, argIs(1, unix.F_SETOWN_EX))}
 	for _, call := range []uint32{unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_PIDFD_OPEN} {
 		rules = append(rules, forbid(call, argIs(0, thread)))
