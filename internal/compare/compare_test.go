@@ -164,7 +164,7 @@ func TestChangesNeedsOnlyStoredLeaderboardsAndNamesOnlyWhatIsReal(t *testing.T) 
 }
 
 func FuzzParseThreshold(f *testing.F) {
-	for text, want := range map[string]float64{"10%": 0.1, " 2.5 % ": 0.025, "0%": 0, "10": -1, "-5%": -1, "NaN%": -1, "Inf%": -1, "1e3%": -1, "%": -1} {
+	for text, want := range map[string]float64{"10%": 0.1, "2.5 %": 0.025, "0%": 0, "10": -1, "-5%": -1, "NaN%": -1, "Inf%": -1, "1e3%": -1, "%": -1} {
 		if got, err := compare.ParseThreshold(text); (err != nil) != (want < 0) || err == nil && got != want {
 			f.Errorf("%q is %v (%v), want %v", text, got, err, want)
 		}

@@ -41,39 +41,6 @@ func nearestRank(n, percent int) int {
 	return min(max((n*percent+99)/100, 1), n)
 }
 
-// selectNth returns the value that sorting would put at index n. It reorders values.
-func selectNth(values []float64, n int) float64 {
-	const smallEnoughToSort = 16
-	// The limit on passes bounds the time that an unlucky order can take.
-	for passes := 64; len(values) > smallEnoughToSort && passes > 0; passes-- {
-		pivot := values[len(values)/2]
-		below := moveToFront(values, pivot)
-		if n < below {
-			values = values[:below]
-			continue
-		}
-		notAbove := below + moveToFront(values[below:], math.Nextafter(pivot, math.Inf(1)))
-		if n < notAbove {
-			return pivot
-		}
-		values, n = values[notAbove:], n-notAbove
-	}
-	slices.Sort(values)
-	return values[n]
-}
-
-// moveToFront puts the values below limit first, and counts them. It always
-// swaps, because a branch on random data costs more than a swap.
-func moveToFront(values []float64, limit float64) (count int) {
-	for i, v := range values {
-		values[i], values[count] = values[count], v
-		if v < limit {
-			count++
-		}
-	}
-	return count
-}
-
 // An Interval is a 95% confidence interval. High is +Inf where the data cannot
 // bound it. In JSON it is [low, high], with null for an open bound.
 type Interval struct {
