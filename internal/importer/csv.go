@@ -145,6 +145,9 @@ func (c *csvReader) add(r *row) error {
 	value, err := c.value(r.cells[colValue], metric)
 	c.values++
 	t.Series[metric.name] = append(t.Series[metric.name], value)
+	if c.values > MaxValues || len(t.Series[metric.name]) > MaxValuesPerTrial {
+		return fmt.Errorf("the file passes the limit of %d values, or of %d in one trial: split it", MaxValues, MaxValuesPerTrial)
+	}
 	return err
 }
 

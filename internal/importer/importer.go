@@ -25,7 +25,7 @@ import (
 // The limits on one import.
 const (
 	MaxFileBytes      = 64 << 20
-	MaxTrials         = 500_000
+	MaxTrials         = 250_000
 	MaxValues         = 10_000_000
 	MaxValuesPerTrial = 500_000
 	MaxUnits          = 2000

@@ -110,7 +110,7 @@ func TestAnInputPastALimitIsRefused(t *testing.T) {
 	}
 	for _, path := range append(save(t,
 		rows(MaxUnits+1, "p%d,1,x_ms,1\n"), rows(MaxMetrics+1, "p,1,x%d_ms,1\n"), header+strings.Repeat("p", MaxNameBytes+1)+",1,x_ms,1",
-		header+strings.Repeat(",", MaxRowBytes+1), `{"results": `+strings.Repeat("[", MaxJSONDepth+1),
+		header+strings.Repeat("\"a\n\",", MaxRowBytes/2), strings.Repeat(",", MaxRowBytes+1), `{"results": `+strings.Repeat("[", MaxJSONDepth+1),
 	), huge) {
 		if _, err := Read([]string{path}, Options{}); err == nil || !strings.Contains(err.Error(), "limit") || !strings.HasPrefix(err.Error(), path) {
 			t.Errorf("%s gave %v", path, err)

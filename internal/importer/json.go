@@ -10,9 +10,9 @@ import (
 	"strings"
 )
 
-// The limits on a JSON document. A day of ComputeSDK's has some 15,000 tokens.
+// The limits on a JSON document. A day of ComputeSDK's has some 10,000 values.
 const (
-	MaxJSONTokens = 2_000_000
+	MaxJSONValues = 500_000
 	MaxJSONDepth  = 32
 )
 
@@ -40,12 +40,12 @@ func decodeJSON(path string, text []byte, into any) error {
 
 type checker struct {
 	*json.Decoder
-	tokens int
+	values int
 }
 
 func (c *checker) value(depth int) error {
-	if c.tokens++; c.tokens > MaxJSONTokens || depth > MaxJSONDepth {
-		return fmt.Errorf("the JSON passes the limit of %d values or %d levels: check that it is the right file", MaxJSONTokens, MaxJSONDepth)
+	if c.values++; c.values > MaxJSONValues || depth > MaxJSONDepth {
+		return fmt.Errorf("the JSON passes the limit of %d values or %d levels: check that it is the right file", MaxJSONValues, MaxJSONDepth)
 	}
 	token, err := c.Token()
 	opening, nested := token.(json.Delim)

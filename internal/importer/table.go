@@ -61,16 +61,16 @@ type table struct {
 
 // findTable looks below any title for the header, which also shows the separator.
 func findTable(path string, text []byte) (*table, error) {
-	if err := checkRowSizes(path, text); err != nil {
-		return nil, err
-	}
 	var best *table
 	at := strictyaml.Place{File: path}
 	for len(text) > 0 && at.Line <= MaxTitleLines {
-		at.Line++
+		line, rest, _ := bytes.Cut(text, []byte{'\n'})
+		if at.Line++; len(line) > MaxRowBytes {
+			return nil, rowTooLong(at)
+		}
 		for _, separator := range ",;\t|" {
 			candidate := &table{header: at, text: text, separator: separator}
-			err := candidate.readHeader()
+			err := candidate.readHeader(line)
 			if len(candidate.missing()) == 0 {
 				return candidate, err
 			}
@@ -78,7 +78,7 @@ func findTable(path string, text []byte) (*table, error) {
 				best = candidate
 			}
 		}
-		_, text, _ = bytes.Cut(text, []byte{'\n'})
+		text = rest
 	}
 	if best == nil || len(best.missing()) > int(colValue) {
 		return nil, fmt.Errorf("%s is in no known format: %s", path, formats)
@@ -87,30 +87,23 @@ func findTable(path string, text []byte) (*table, error) {
 		strings.Join(best.missing(), " or "))
 }
 
-func checkRowSizes(path string, text []byte) error {
-	at := strictyaml.Place{File: path}
-	for line := range bytes.Lines(text) {
-		if at.Line++; len(line) > MaxRowBytes {
-			return at.Errorf("the line is longer than the limit of %d MiB: %s", MaxRowBytes>>20, formats)
-		}
-	}
-	return nil
+func rowTooLong(at strictyaml.Place) error {
+	return at.Errorf("a row from here on is longer than the limit of %d MiB: look for a quote that is never closed", MaxRowBytes>>20)
 }
 
-func (t *table) reader(text []byte) *csv.Reader {
-	reader := csv.NewReader(bytes.NewReader(text))
+func (t *table) reader(from io.Reader) *csv.Reader {
+	reader := csv.NewReader(from)
 	// With tabs for separators, trimming would swallow an empty cell.
 	reader.Comma, reader.FieldsPerRecord, reader.ReuseRecord, reader.TrimLeadingSpace = t.separator, -1, true, t.separator != '\t'
 	return reader
 }
 
-func (t *table) readHeader() (err error) {
+func (t *table) readHeader(line []byte) (err error) {
 	for i := range t.places {
 		t.places[i] = -1
 	}
-	line, _, _ := bytes.Cut(t.text, []byte{'\n'})
 	// A line that is no CSV is a title, and has no columns.
-	names, _ := t.reader(bytes.TrimRight(line, " ")).Read()
+	names, _ := t.reader(bytes.NewReader(bytes.TrimRight(line, " "))).Read()
 	for place, name := range names {
 		if strings.TrimSpace(name) != "" {
 			t.width = place + 1
@@ -139,10 +132,15 @@ func (t *table) missing() (names []string) {
 
 // each visits the rows that hold data.
 func (t *table) each(visit func(*row) error) error {
-	reader := t.reader(t.text)
-	r := row{Place: t.header}
+	// With quotes a row may span any number of lines, so each has its own allowance.
+	allowance := &io.LimitedReader{R: bytes.NewReader(t.text)}
+	reader, r := t.reader(allowance), row{Place: t.header}
 	for {
+		allowance.N = MaxRowBytes
 		cells, err := reader.Read()
+		if allowance.N == 0 {
+			return rowTooLong(r.Place)
+		}
 		if errors.Is(err, io.EOF) {
 			return nil
 		}

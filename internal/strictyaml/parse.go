@@ -12,6 +12,11 @@ import (
 	"github.com/goccy/go-yaml/parser"
 )
 
+const (
+	noBreakSpace  = "\u00a0"
+	noBreakAdvice = "the line has a no-break space, as text copied from a web page may: type a plain space in its place"
+)
+
 // Parse reads the one document in text, which errors call name.
 func Parse(name string, text []byte) (*Node, error) {
 	b := builder{file: name, anchors: map[string]anchor{}}
@@ -66,6 +71,9 @@ func (b *builder) parse(text string) (file *ast.File, err error) {
 	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
 		// The library's own text quotes the lines around, which may hold a secret.
 		at := Place{File: b.file, Line: syntax.GetToken().Position.Line}
+		if lines := strings.Split(text, "\n"); at.Line >= 1 && at.Line <= len(lines) && strings.Contains(lines[at.Line-1], noBreakSpace) {
+			return nil, at.Errorf("not valid YAML: %s", noBreakAdvice)
+		}
 		return nil, at.Errorf("not valid YAML (%s): indent with spaces, close every bracket, and quote text that has \": \" in it", syntax.GetMessage())
 	}
 	if err != nil {
@@ -162,6 +170,10 @@ func (b *builder) fillMapping(node *Node, pairs []*ast.MappingValueNode) error {
 			return err
 		}
 		entry := Entry{Place: b.place(pair.Key), Key: strings.TrimSpace(key.Text)}
+		if strings.HasPrefix(key.Text, noBreakSpace) {
+			// It looks indented, but YAML would put the key a level further out.
+			return entry.Errorf("%s", noBreakAdvice)
+		}
 		if entry.Key == "" {
 			return entry.Errorf("a key must be text, such as name: value")
 		}

@@ -97,6 +97,8 @@ var refusals = map[string]string{
 	"name: a\nwords: [a":               `f.yaml:2: not valid YAML`,
 	"env:\n\ta: b":                     `f.yaml:2: not valid YAML`,
 	"words: [\"a\tb\", c]":             `f.yaml:1: there is a tab inside double quotes`,
+	"name:\u00a0a\ncount: 1":           `f.yaml:1: not valid YAML: the line has a no-break space`,
+	"env:\n\u00a0\u00a0name: a":        `f.yaml:2: the line has a no-break space`,
 	"rest: &loop [*loop]":              `f.yaml:1: the alias *loop has no anchor`,
 	"name: !include other.yaml":        `f.yaml:1: the YAML tag !include is not supported`,
 	"name: &a x\nenv: {<<: *a, b: no}": `f.yaml:2: << must be followed`,
