@@ -44,6 +44,9 @@ func (c *Capture) add(stream *[]byte, data []byte) {
 	*stream = append(*stream, data...)
 }
 
+// MaxScriptBytes leaves room for a wrapper within Linux's 128 KiB for one argument.
+const MaxScriptBytes = 120 << 10
+
 // Limits on the reply to a command, most of which is read and dropped.
 const (
 	MaxStreamBytes  = 1 << 30
@@ -77,28 +80,35 @@ func Overran(cmd providers.Command, start time.Time) bool {
 // ErrNoExit is a command's stream that ended early. It is never taken for status 0.
 var ErrNoExit = errors.New("the command's output ended without an exit status")
 
-const exitMissing = 44
-
-// listScript uses only builtins, and a separator that no name can hold. A pattern
-// that matches nothing stays as it is, and is then no file.
-const listScript = `[ -e %[1]s ] || exit %[2]d; cd %[1]s || exit; ` +
-	`p() { if [ -e "$1" ] || [ -L "$1" ]; then printf '%%s/' "$@"; fi; }; p .*; p *`
-
-// ListByCommand stands in for a list call, where a service has none.
-func ListByCommand(ctx context.Context, box providers.Sandbox, dir string) ([]string, error) {
-	out, err := box.Exec(ctx, providers.Command{Script: fmt.Sprintf(listScript, shell.Quote(dir), exitMissing)})
+// RunOnPath runs a script that stands in for a file call on path, and returns its output.
+func RunOnPath(ctx context.Context, box providers.Sandbox, path, script string) ([]byte, error) {
+	const exitMissing = 44
+	out, err := box.Exec(ctx, providers.Command{Script: fmt.Sprintf("[ -e %s ] || exit %d; %s", shell.Quote(path), exitMissing, script)})
 	switch {
 	case err != nil:
 		return nil, err
 	case out.ExitStatus == exitMissing:
-		return nil, fmt.Errorf("%s: %w", dir, fs.ErrNotExist)
+		return nil, fmt.Errorf("%s: %w", path, fs.ErrNotExist)
 	case out.ExitStatus != 0:
-		return nil, fmt.Errorf("list %s: exit status %d: %.300s", dir, out.ExitStatus, out.Stderr)
+		return nil, fmt.Errorf("%s: exit status %d: %.300s", path, out.ExitStatus, out.Stderr)
 	case out.Truncated:
-		return nil, fmt.Errorf("list %s: the names take more than %d bytes", dir, providers.MaxOutputBytes)
+		return nil, fmt.Errorf("%s: the answer takes more than %d bytes", path, providers.MaxOutputBytes)
+	}
+	return out.Stdout, nil
+}
+
+// listScript uses only builtins, and a separator that no name can hold. A pattern
+// that matches nothing stays as it is, and is then no file.
+const listScript = `p() { if [ -e "$1" ] || [ -L "$1" ]; then printf '%s/' "$@"; fi; }; p .*; p *`
+
+// ListByCommand stands in for a list call, where a service has none.
+func ListByCommand(ctx context.Context, box providers.Sandbox, dir string) ([]string, error) {
+	listing, err := RunOnPath(ctx, box, dir, "cd "+shell.Quote(dir)+" || exit; "+listScript)
+	if err != nil {
+		return nil, err
 	}
 	names := []string{}
-	for name := range strings.SplitSeq(string(out.Stdout), "/") {
+	for name := range strings.SplitSeq(string(listing), "/") {
 		if name != "" && name != "." && name != ".." {
 			names = append(names, name)
 		}

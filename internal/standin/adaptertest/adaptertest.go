@@ -35,7 +35,7 @@ type Start func(t *testing.T) Target
 func Run(t *testing.T, start Start) {
 	for name, part := range map[string]func(*testing.T, Start){
 		"conformance": Conformance, "lifecycle faults": LifecycleFaults, "sandbox faults": SandboxFaults,
-		"listing": Listing, "settings": Settings, "commands": Commands,
+		"listing": Listing, "settings": Settings, "limits": limits, "commands": Commands,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -49,6 +49,18 @@ func Conformance(t *testing.T, start Start) {
 	target := start(t)
 	providertest.Run(t, target.Open(t), providers.Spec{})
 	target.wantBoxes(t, 0)
+}
+
+// limits checks that what is too large is refused before it is sent.
+func limits(t *testing.T, start Start) {
+	target := start(t)
+	box := target.Acquire(t, Spec())
+	before, huge := len(target.Ledger()), make([]byte, providers.MaxFileBytes+1)
+	WantError(t, box.Write(t.Context(), "/tmp/huge", huge), "limit")
+	_, err := box.Exec(t.Context(), providers.Command{Script: string(huge)})
+	if WantError(t, err, "limit"); len(target.Ledger()) != before {
+		t.Errorf("got the requests %v", target.Ledger()[before:])
+	}
 }
 
 // TryOpen reads the settings as a suite file's are read, and opens the adapter.

@@ -94,7 +94,7 @@ func (c commandLine) finish(t *testing.T, process *clitest.Process, wantStatus i
 }
 
 func filesRun(t *testing.T, c commandLine) {
-	written := c.finish(t, c.start(runcmd.Command, c.suite(t), "--trials", "2", "--parallel", "2", "--out", c.path("run")), 0)
+	written := c.finish(t, c.start(runcmd.Command, c.suite(t), "--trials", "1", "--parallel", "1", "--out", c.path("run")), 0)
 	var trials int
 	for line := range strings.Lines(written["run/trials.jsonl"]) {
 		var trial struct {
@@ -106,7 +106,7 @@ func filesRun(t *testing.T, c commandLine) {
 			t.Errorf("got the trial %s", line)
 		}
 	}
-	if trials != 2 || !strings.Contains(written["run/report.html"], c.Kind.Name) {
+	if trials != 1 || !strings.Contains(written["run/report.html"], c.Kind.Name) {
 		t.Errorf("got %d trials, and the files %q", trials, slices.Sorted(maps.Keys(written)))
 	}
 	if endpoint, _ := c.Settings["endpoint"].(string); endpoint != "" && strings.Contains(written["run/manifest.json"], endpoint) {

@@ -33,6 +33,9 @@ type execRequest struct {
 }
 
 func (b *box) Exec(ctx context.Context, cmd providers.Command) (providers.Output, error) {
+	if err := adapter.CheckScript(cmd.Script, adapter.MaxScriptBytes); err != nil {
+		return providers.Output{}, err
+	}
 	out, err := b.run(ctx, cmd)
 	if err == nil && out.ExitStatus > 0 {
 		err = b.checkUploads(ctx)

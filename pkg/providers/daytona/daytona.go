@@ -84,9 +84,11 @@ func (s *settings) credentials(host providers.Host) (httpapi.Service, error) {
 	return httpapi.Service{Header: header, Secrets: []string{key}, KeyVariable: variable}, err
 }
 
-// judge knows the account's limits, which Daytona reports as bad requests.
+// judge sorts Daytona's bad requests, which include the account's limits and failed starts.
 func judge(f *httpapi.Failure) error {
 	switch {
+	case f.Says("region not found", "not available in region"):
+		return providers.Fail(providers.OwnerHarness, fmt.Errorf("%w; check target", f))
 	case f.Status != http.StatusBadRequest && f.Status != http.StatusForbidden:
 		return nil
 	case f.Says("total cpu limit", "total memory limit", "total disk limit"):

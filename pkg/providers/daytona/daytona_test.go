@@ -109,3 +109,12 @@ func TestALoginTokenServesInPlaceOfAKey(t *testing.T) {
 	_, err = target.Open(t).Find(t.Context(), providers.Labels{})
 	adaptertest.Must(t, err)
 }
+
+func TestAWrongTargetIsNotHeldAgainstDaytona(t *testing.T) {
+	target := start(t)
+	target.Settings["target"] = "mars"
+	_, err := target.Open(t).Create(t.Context(), adaptertest.Spec())
+	if adaptertest.WantError(t, err, "check target"); providers.Classify(err).Owner != providers.OwnerHarness {
+		t.Errorf("%q is judged %+v", err, providers.Classify(err))
+	}
+}

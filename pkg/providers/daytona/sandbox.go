@@ -56,6 +56,9 @@ const (
 )
 
 func (b *box) Exec(ctx context.Context, cmd providers.Command) (providers.Output, error) {
+	if err := adapter.CheckScript(cmd.Script, adapter.MaxScriptBytes); err != nil {
+		return providers.Output{}, err
+	}
 	request := struct {
 		Command        string `json:"command"`
 		TimeoutSeconds int64  `json:"timeout"`

@@ -90,8 +90,12 @@ func (s *service) create(w http.ResponseWriter, r *http.Request) {
 	}{AutoDeleteInterval: -1}
 	s.Decode(r, &request)
 	from, known := s.snapshots.Load(request.Snapshot)
-	if !known || request.AutoDeleteInterval != 0 || request.AutoStopInterval != request.TTLMinutes || request.Target != "eu" {
-		fail(w, http.StatusBadRequest, "want a known snapshot, the target, and a sandbox that deletes itself")
+	if !known || request.AutoDeleteInterval != 0 || request.AutoStopInterval != request.TTLMinutes {
+		fail(w, http.StatusBadRequest, "want a known snapshot, and a sandbox that deletes itself")
+		return
+	}
+	if request.Target != "eu" {
+		fail(w, http.StatusNotFound, "Region not found")
 		return
 	}
 	box := s.Add(standin.Order{

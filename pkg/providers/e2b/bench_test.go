@@ -12,11 +12,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/sandclock/sandclock/internal/adapter"
+	"github.com/sandclock/sandclock/internal/baseline"
 	"github.com/sandclock/sandclock/internal/standin"
 	"github.com/sandclock/sandclock/internal/standin/adaptertest"
 	"github.com/sandclock/sandclock/internal/traffic"
@@ -32,10 +34,10 @@ const (
 
 var benchPayload = bytes.Repeat([]byte("0123456789abcdef"), 256)
 
-// BenchmarkFilesCallsAgainstBareHTTP takes turns with a bare net/http loop of the
+// BenchmarkOverhead takes turns with a bare net/http loop of the
 // same requests, 10 wide, on a server that answers in 1 ms. It reports the
 // adapter's times as ratios to the loop's.
-func BenchmarkFilesCallsAgainstBareHTTP(b *testing.B) {
+func BenchmarkOverhead(b *testing.B) {
 	server := httptest.NewServer(cannedService())
 	defer server.Close()
 	s := settings{APIKeyEnv: keyVariable, Endpoint: server.URL, SandboxEndpoint: server.URL, Workspace: "/w"}
@@ -56,42 +58,31 @@ func BenchmarkFilesCallsAgainstBareHTTP(b *testing.B) {
 		{"write", func() error { return box.Write(ctx, "/w/f", benchPayload) }, bare.write},
 		{"read", func() (err error) { _, err = box.Read(ctx, "/w/f"); return err }, bare.read},
 	} {
-		b.Run(c.name, func(b *testing.B) {
-			ratios := map[string][]float64{}
-			for b.Loop() {
-				theirs, ours := timeLane(b, c.bare), timeLane(b, c.product)
-				ratios["median-ratio"] = append(ratios["median-ratio"], stats.Percentile(ours, 50)/stats.Percentile(theirs, 50))
-				ratios["p95-ratio"] = append(ratios["p95-ratio"], stats.Percentile(ours, 95)/stats.Percentile(theirs, 95))
-			}
-			b.ReportMetric(0, "ns/op")
-			for name, values := range ratios {
-				b.ReportMetric(stats.Median(values), name)
-				b.ReportMetric(slices.Min(values), name+"-min")
-				b.ReportMetric(slices.Max(values), name+"-max")
-			}
-		})
+		for _, percent := range []int{50, 95} {
+			b.Run(fmt.Sprintf("%s/p%d", c.name, percent), func(b *testing.B) { baseline.Compare(b, lane(c.product, percent), lane(c.bare, percent)) })
+		}
 	}
 }
 
-// timeLane returns the sorted times of a lane's calls.
-func timeLane(b *testing.B, call func() error) []float64 {
-	times := make([]float64, benchWidth*benchCalls)
-	var lane sync.WaitGroup
-	for own := range slices.Chunk(times, benchCalls) {
-		lane.Go(func() {
-			for i := range own {
-				start := time.Now()
-				err := call()
-				if own[i] = time.Since(start).Seconds(); err != nil {
-					b.Error(err)
-					return
+// lane makes a whole lane's calls, and gives one percentile of their times.
+func lane(call func() error, percent int) baseline.Side {
+	return func() (time.Duration, error) {
+		times := make([]float64, benchWidth*benchCalls)
+		var group errgroup.Group
+		for own := range slices.Chunk(times, benchCalls) {
+			group.Go(func() (err error) {
+				for i := 0; i < len(own) && err == nil; i++ {
+					start := time.Now()
+					err = call()
+					own[i] = float64(time.Since(start))
 				}
-			}
-		})
+				return err
+			})
+		}
+		err := group.Wait()
+		slices.Sort(times)
+		return time.Duration(stats.Percentile(times, percent)), err
 	}
-	lane.Wait()
-	slices.Sort(times)
-	return times
 }
 
 func cannedService() http.HandlerFunc {

@@ -51,6 +51,9 @@ type frame struct {
 }
 
 func (b *box) Exec(ctx context.Context, cmd providers.Command) (providers.Output, error) {
+	if err := adapter.CheckScript(cmd.Script, adapter.MaxScriptBytes); err != nil {
+		return providers.Output{}, err
+	}
 	var start startRequest
 	start.Process.Cmd, start.Process.Args = "/bin/sh", []string{"-c", adapter.InWorkspace(b.Workspace(), cmd.Script)}
 	message, _ := json.Marshal(start) // Strings always encode.

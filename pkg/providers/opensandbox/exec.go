@@ -32,6 +32,9 @@ type event struct {
 }
 
 func (b *box) Exec(ctx context.Context, cmd providers.Command) (out providers.Output, err error) {
+	if err := adapter.CheckScript(cmd.Script, adapter.MaxScriptBytes); err != nil {
+		return providers.Output{}, err
+	}
 	request := struct {
 		Command   string `json:"command"`
 		TimeoutMS int64  `json:"timeout,omitempty"`

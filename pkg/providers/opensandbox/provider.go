@@ -108,13 +108,8 @@ func (p *provider) awaitRunning(ctx context.Context, r record) error {
 
 func sandboxPath(id string) string { return "/sandboxes/" + url.PathEscape(id) }
 
-// Destroy leaves a conflict, which is a deletion under way, for Exists to settle.
 func (p *provider) Destroy(ctx context.Context, id string) error {
-	err := p.api.Do(ctx, httpapi.Request{Method: http.MethodDelete, Path: sandboxPath(id)})
-	if httpapi.Status(err) == http.StatusConflict {
-		return nil
-	}
-	return adapter.UnlessGone(err)
+	return adapter.UnlessGone(p.api.Do(ctx, httpapi.Request{Method: http.MethodDelete, Path: sandboxPath(id)}))
 }
 
 // Exists heeds no state: a container that merely exited is Terminated too.

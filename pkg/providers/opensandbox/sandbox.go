@@ -2,16 +2,13 @@ package opensandbox
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"net/http"
 	"net/url"
-	"path"
 	"slices"
 	"strconv"
 
-	"github.com/sandclock/sandclock/internal/adapter"
 	"github.com/sandclock/sandclock/internal/httpapi"
 	"github.com/sandclock/sandclock/internal/poll"
 	"github.com/sandclock/sandclock/pkg/providers"
@@ -69,34 +66,4 @@ func (*box) Close() error { return nil }
 
 func (b *box) Placement(context.Context) (providers.Placement, error) {
 	return providers.Placement{FileHost: b.host}, nil
-}
-
-func (b *box) List(ctx context.Context, dir string) ([]string, error) {
-	var entries []struct {
-		Path string `json:"path"`
-	}
-	if err := b.execd.JSON(ctx, httpapi.Request{Path: "/directories/list", Query: url.Values{"path": {dir}, "depth": {"1"}}}, &entries); err != nil {
-		return nil, httpapi.PathError(dir, err)
-	}
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = path.Base(entry.Path)
-	}
-	return names, nil
-}
-
-func (b *box) Write(ctx context.Context, file string, data []byte) error {
-	if err := adapter.CheckWrite(file, data); err != nil {
-		return err
-	}
-	// The mode is octal digits, written as a decimal number.
-	metadata, _ := json.Marshal(struct {
-		Path string `json:"path"`
-		Mode int    `json:"mode"`
-	}{Path: file, Mode: 644})
-	return b.execd.Do(ctx, adapter.Upload("/files/upload", nil, adapter.Part{Name: "metadata", Data: metadata}, adapter.Part{Name: "file", Data: data}))
-}
-
-func (b *box) Read(ctx context.Context, file string) ([]byte, error) {
-	return adapter.Download(ctx, b.execd, "/files/download", url.Values{"path": {file}})
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"net/http"
+	"net/url"
 	"os"
 	"path"
 	"path/filepath"
@@ -73,8 +74,8 @@ func startService(t testing.TB, tls bool) (adaptertest.Target, *service) {
 	for prefix, key := range map[string]string{"/direct/{box}": "", "/sandboxes/{box}/proxy/44772": standin.Key} {
 		execd := s.Mount(standin.Mount{Prefix: prefix, Spec: "opensandbox/execd-api.yaml", Header: "OPEN-SANDBOX-API-KEY", Value: key})
 		execd(standin.Exec, "POST /command", s.WithBox("box", s.exec))
-		execd(standin.ListDir, "GET /directories/list", s.WithBox("box", s.listDir))
-		execd(standin.Read, "GET /files/download", s.WithBox("box", s.Download))
+		execd(standin.ListDir, "GET /directories/list", s.WithBox("box", expanding(s.listDir)))
+		execd(standin.Read, "GET /files/download", s.WithBox("box", expanding(s.Download)))
 		execd(standin.Write, "POST /files/upload", s.WithBox("box", s.upload))
 	}
 	return adaptertest.Target{
@@ -179,6 +180,16 @@ func (s *service) exec(w http.ResponseWriter, r *http.Request, box *standin.Box)
 	}
 }
 
+// expand treats a path as execd does, in a sandbox with no variables.
+func expand(file string) string { return os.Expand(file, func(string) string { return "" }) }
+
+func expanding(handler standin.BoxHandler) standin.BoxHandler {
+	return func(w http.ResponseWriter, r *http.Request, box *standin.Box) {
+		r.URL.RawQuery = url.Values{"path": {expand(r.URL.Query().Get("path"))}}.Encode()
+		handler(w, r, box)
+	}
+}
+
 func (s *service) listDir(w http.ResponseWriter, r *http.Request, box *standin.Box) {
 	names, err := box.List(r.Context(), r.FormValue("path"))
 	entries := []standin.Object{}
@@ -201,5 +212,5 @@ func (s *service) upload(w http.ResponseWriter, r *http.Request, box *standin.Bo
 		fail(w, http.StatusBadRequest, "want a path, and a mode in octal digits")
 		return
 	}
-	s.Failed(w, box.Write(r.Context(), metadata.Path, s.FormFile(r, "file")))
+	s.Failed(w, box.Write(r.Context(), expand(metadata.Path), s.FormFile(r, "file")))
 }

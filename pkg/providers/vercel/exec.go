@@ -37,6 +37,9 @@ type message struct {
 }
 
 func (b *box) Exec(ctx context.Context, cmd providers.Command) (out providers.Output, err error) {
+	if err := adapter.CheckScript(cmd.Script, adapter.MaxScriptBytes); err != nil {
+		return providers.Output{}, err
+	}
 	request := b.post("/cmd", commandRequest{
 		Command: "sh", Args: []string{"-c", adapter.InWorkspace(b.Workspace(), cmd.Script)},
 		Wait: true, Logs: true, TimeoutMS: adapter.Units(cmd.Timeout, time.Millisecond),
