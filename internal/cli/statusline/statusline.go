@@ -4,6 +4,7 @@ package statusline
 import (
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/sandclock/sandclock/internal/cli"
@@ -13,21 +14,41 @@ import (
 // redrawEvery keeps the terminal from competing with what is being timed.
 const redrawEvery = 100 * time.Millisecond
 
-// A Line is for one goroutine at a time.
+const erase = "\r\x1b[K"
+
+// A Line is safe for concurrent use. Clear it before printing anything else.
 type Line struct {
 	to       io.Writer
 	terminal cli.Terminal
-	drawn    time.Time
+
+	mu sync.Mutex
+	// pending is the text that the next redraw will show, if one is due.
+	pending *string
+	visible bool
 }
 
 // New returns a line that shows nothing yet.
 func New(app *cli.App) *Line { return &Line{to: app.Stderr, terminal: app.Terminal(app.Stderr)} }
 
-// Show replaces the line, unless it was drawn a moment ago.
+// Show replaces the line, within a moment.
 func (l *Line) Show(text string) {
-	if l.terminal.Live && time.Since(l.drawn) >= redrawEvery {
-		l.drawn = time.Now()
-		fmt.Fprintf(l.to, "\r\x1b[K%.*s", l.terminal.Columns-1, plaintext.Line(text))
+	if !l.terminal.Live {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.pending == nil {
+		time.AfterFunc(redrawEvery, l.redraw)
+	}
+	l.pending = &text
+}
+
+func (l *Line) redraw() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.pending != nil {
+		fmt.Fprintf(l.to, "%s%.*s", erase, l.terminal.Columns-1, plaintext.Line(*l.pending))
+		l.pending, l.visible = nil, true
 	}
 }
 
@@ -37,10 +58,12 @@ func (l *Line) Note(text string) {
 	fmt.Fprintln(l.to, plaintext.Line(text))
 }
 
-// Clear erases the line.
+// Clear erases the line, and drops any text that is yet to be shown.
 func (l *Line) Clear() {
-	if !l.drawn.IsZero() {
-		l.drawn = time.Time{}
-		fmt.Fprint(l.to, "\r\x1b[K")
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.visible {
+		fmt.Fprint(l.to, erase)
 	}
+	l.pending, l.visible = nil, false
 }
