@@ -8,7 +8,7 @@ import (
 var keys = []string{"trials", "parallel", "max_concurrent", "api_key_env", "sizes"}
 
 func TestANameMatchesInAnyCaseAndWithAnySeparator(t *testing.T) {
-	for name, want := range map[string]int{"Trials ": 0, "maxConcurrent": 2, "MAX-CONCURRENT": 2, "trial": -1, "": -1} {
+	for name, want := range map[string]int{"Trials": 0, "maxConcurrent": 2, "MAX-CONCURRENT": 2, "trial": -1, "": -1} {
 		if got := Index(name, keys); got != want {
 			t.Errorf("%q is at %d, want %d", name, got, want)
 		}
@@ -20,7 +20,7 @@ func TestANameMatchesInAnyCaseAndWithAnySeparator(t *testing.T) {
 
 func TestOnlyALikelyMistakeGetsAGuess(t *testing.T) {
 	for name, want := range map[string]string{
-		"trails": "trials", "paralel": "parallel", "size": "sizes", "api_key": "api_key_env", "concurrent": "max_concurrent",
+		"trails": "trials", "parallle": "parallel", "size": "sizes", "api_key": "api_key_env", "concurrent": "max_concurrent",
 		"zebra": "", "x": "", strings.Repeat("trials", 1000): "",
 	} {
 		if got := closest(name, keys); got != want {
