@@ -13,7 +13,7 @@ import re
 import shlex
 import sys
 
-CREATE_FILE = re.compile(r"\s*create (?:a |the )?file (.+?) with content (.*)", re.I | re.S)
+CREATE_FILE = re.compile(r"\s*create\s(?:a\s|the\s)?file\s(.+?)\swith\scontent\s(.*)", re.I | re.S)
 
 
 def decide(task, steps):

@@ -14,7 +14,8 @@ import (
 // five times as long, which still fits a command.
 const pieceBytes = 16 << 10
 
-var createFile = regexp.MustCompile(`(?is)^\s*create (?:a |the )?file (.+?) with content (.*)$`)
+// createFile takes any kind of space between its words, as in text pasted from a page.
+var createFile = regexp.MustCompile(strings.ReplaceAll(`(?is)^ *create (?:a |the )?file (.+?) with content (.*)$`, " ", `[\s\p{Zs}]`))
 
 // Reference is a deterministic [Agent] with one rule: it creates the task's file,
 // or the one in a description of the form "create file X with content Y". It

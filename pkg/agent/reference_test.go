@@ -60,7 +60,7 @@ func TestThePythonExampleWritesThemExactlyToo(t *testing.T) {
 }
 
 func TestTheReferenceAgentReadsADescriptionAndDeclinesOthers(t *testing.T) {
-	task := agent.Task{ID: "t", Description: "Create file a b.txt with content x with content\ny", Checks: []agent.Check{{File: "a b.txt", Content: "x with content\ny"}}}
+	task := agent.Task{ID: "t", Description: "Create\u00a0file a b.txt with content x with content\ny", Checks: []agent.Check{{File: "a b.txt", Content: "x with content\ny"}}}
 	wantOutcome(t, run(t, onLocal(t, agent.Reference), task), agent.Solved)
 	if action, err := agent.Reference(t.Context(), agent.Task{Description: "Sort the list."}, nil); action != (agent.Action{Done: true}) || err != nil {
 		t.Errorf("got %+v, %v", action, err)

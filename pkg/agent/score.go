@@ -63,7 +63,7 @@ func (c Check) fault(ctx context.Context, w Workspace) (string, error) {
 	case c.Absent != "" && state == stateAbsent:
 		return "", nil
 	case c.Absent != "":
-		return name + " is still there", nil
+		return name + " is still there, or its folder is locked", nil
 	case state == stateAbsent:
 		return name + " does not exist", nil
 	case state == stateOther:
@@ -83,6 +83,8 @@ func (c Check) fault(ctx context.Context, w Workspace) (string, error) {
 const (
 	stateAbsent = "absent"
 	stateOther  = "other"
+	// exitCannotStart is what every command gives once the agent has locked its own workspace.
+	exitCannotStart = 126
 )
 
 // inspect returns a file's size in decimal, stateAbsent or stateOther. It comes
@@ -90,10 +92,19 @@ const (
 // fail, and the agent's fault would be put down to the provider. A folder that
 // cannot be searched hides its files, so they do not count as absent.
 func inspect(ctx context.Context, w Workspace, file string) (string, error) {
-	out, err := sandbox.Run(ctx, w.Sandbox, "f="+shell.Quote(file)+`
-if [ -f "$f" ] && [ ! -L "$f" ]; then { wc -c <"$f"; } 2>/dev/null || echo other; exit; fi
+	script := "f=" + shell.Quote(file) + `
+if [ -f "$f" ] && [ -r "$f" ] && [ ! -L "$f" ]; then wc -c <"$f"; exit; fi
 if [ -e "$f" ] || [ -L "$f" ]; then echo other; exit; fi
 while [ -n "$f" ] && [ ! -d "$f" ]; do f=${f%/*}; done
-if [ -x "$f/" ]; then echo absent; else echo other; fi`)
-	return strings.TrimSpace(string(out)), err
+if [ -x "$f/" ]; then echo absent; else echo other; fi`
+	// The task's own time-out may be too short for the harness.
+	w.policy.Timeout = sandbox.CallLimit
+	out, err := w.exec(ctx, script)
+	if err != nil {
+		return "", err
+	}
+	if out.ExitStatus == exitCannotStart {
+		return stateOther, nil
+	}
+	return strings.TrimSpace(string(out.Stdout)), sandbox.Succeeded("wc -c", out)
 }

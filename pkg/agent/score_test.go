@@ -24,6 +24,7 @@ func TestChecksReadTheFileSystem(t *testing.T) {
 		{"a pipe", "mkfifo f", file, "not a readable regular file"},
 		{"a link", "printf abc >g; ln -s g f", file, "not a readable regular file"},
 		{"too large to read", "dd of=f bs=1 seek=20000000 count=0", file, "f has 20000000 bytes"},
+		{"the workspace locked", "printf abd >f; chmod 0 .", file, "f "},
 		{"deleted", "rm -r sub", absent, ""},
 		{"not deleted", "true", absent, "sub/old is still there"},
 		{"a dangling link", "ln -sf nowhere sub/old", absent, "sub/old is still there"},

@@ -27,11 +27,7 @@ type Workspace struct {
 
 // Run runs a command in the workspace, under the task's policy.
 func (w Workspace) Run(ctx context.Context, command string) (Output, error) {
-	timeout := w.policy.timeout()
-	// The provider ends the command. This limit is for a provider that has hung.
-	ctx, cancel := context.WithTimeout(ctx, timeout+sandbox.CallLimit)
-	defer cancel()
-	out, err := w.Sandbox.Exec(ctx, providers.Command{Script: w.inDir(command), Timeout: timeout})
+	out, err := w.exec(ctx, command)
 	if err != nil {
 		return Output{}, err
 	}
@@ -40,6 +36,14 @@ func (w Workspace) Run(ctx context.Context, command string) (Output, error) {
 		ExitStatus: out.ExitStatus, Stdout: stdout, Stderr: stderr, TimedOut: out.TimedOut,
 		Truncated: out.Truncated || max(len(out.Stdout), len(out.Stderr)) > maxStepOutputBytes,
 	}, nil
+}
+
+func (w Workspace) exec(ctx context.Context, command string) (providers.Output, error) {
+	timeout := w.policy.timeout()
+	// The provider ends the command. This limit is for a provider that has hung.
+	ctx, cancel := context.WithTimeout(ctx, timeout+sandbox.CallLimit)
+	defer cancel()
+	return w.Sandbox.Exec(ctx, providers.Command{Script: w.inDir(command), Timeout: timeout})
 }
 
 // inDir makes up for the provider, which makes and enters the folder only when it confines.
@@ -53,13 +57,12 @@ func (w Workspace) inDir(command string) string {
 // furnish returns the task's workspace, with its starting files in place.
 func furnish(ctx context.Context, box providers.Sandbox, task Task) (Workspace, error) {
 	w := Workspace{Sandbox: box, Dir: path.Join(box.Workspace(), taskDir), policy: task.Policy}
-	made := map[string]bool{}
 	if w.policy.Unconfined {
 		if _, err := sandbox.Run(ctx, box, w.inDir(":")); err != nil {
 			return w, err
 		}
 	}
-	made[w.Dir] = true
+	made := map[string]bool{w.Dir: true}
 	for _, name := range slices.Sorted(maps.Keys(task.Files)) {
 		file := path.Join(w.Dir, name)
 		if dir := path.Dir(file); !made[dir] {
