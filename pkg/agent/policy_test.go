@@ -89,6 +89,17 @@ func TestAWriteBesideTheWorkspaceIsABreachInAnyTask(t *testing.T) {
 	}
 }
 
+func TestABreachIsReportedEvenIfScoringFails(t *testing.T) {
+	broken := errors.New("unreadable")
+	report, err := agent.RunBenchmark(t.Context(), agent.Adapter{
+		Agent: agent.Reference, Sandboxes: agent.On(agenttest.Leaky{Provider: localtest.Provider(t)}),
+		Scorer: func(context.Context, agent.Task, agent.Workspace) (agent.Score, error) { return agent.Score{}, broken },
+	}, []agent.Task{outside()})
+	if !errors.Is(err, broken) || report.Breached != 1 {
+		t.Errorf("got %+v, %v", report, err)
+	}
+}
+
 func TestTheSandboxOutlivesTheSlowestPossibleTask(t *testing.T) {
 	spec, err := agent.Adapter{}.Spec(inside())
 	if slowest := 20 * (120 + 30) * time.Second; err != nil || spec.Lifetime <= slowest {

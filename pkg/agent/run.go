@@ -36,24 +36,26 @@ func (r *taskRun) in(ctx context.Context, box providers.Sandbox) error {
 	if err != nil {
 		return sandbox.AtStep("setup", err)
 	}
+	score, err := r.attempt(ctx, workspace)
+	after, listErr := workspace.surroundings(ctx)
+	// A breach is reported even where the task could not be scored.
+	if changed := difference(before, after); listErr == nil && (err == nil || changed != "") {
+		r.result.judge(r.task, score, changed)
+	}
+	return cmp.Or(err, sandbox.AtStep("score", listErr))
+}
+
+func (r *taskRun) attempt(ctx context.Context, workspace Workspace) (Score, error) {
 	stopped, err := r.converse(ctx, workspace)
 	if err != nil {
-		return sandbox.AtStep("command", err)
+		return Score{}, sandbox.AtStep("command", err)
 	}
 	// Even after a crash, for the agent may have got out first.
 	score, err := r.Scorer(ctx, r.task, workspace)
-	if err != nil {
-		return sandbox.AtStep("score", err)
-	}
-	after, err := workspace.surroundings(ctx)
-	if err != nil {
-		return sandbox.AtStep("score", err)
-	}
 	if !stopped && !score.Passed {
 		score.Reason = fmt.Sprintf("%s, after all %d steps", score.Reason, r.MaxSteps)
 	}
-	r.result.judge(r.task, score, difference(before, after))
-	return nil
+	return score, sandbox.AtStep("score", err)
 }
 
 // converse takes turns until the agent stops or fails, or the steps run out. Its

@@ -160,9 +160,8 @@ func (c *command) progress(total int) func(agent.Result) {
 	}
 	done := 0
 	return func(result agent.Result) {
-		if done++; done < total {
-			fmt.Fprintf(c.app.Stderr, "%d/%d %s: %s\n", done, total, result.ID, outcomeWords(result.Outcome))
-		}
+		done++
+		fmt.Fprintf(c.app.Stderr, "%d/%d %s: %s\n", done, total, result.ID, outcomeWords(result.Outcome))
 	}
 }
 
