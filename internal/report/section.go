@@ -112,8 +112,9 @@ type gridRow struct {
 }
 
 type gridCell struct {
-	Figure, Network string
-	Ranked, First   bool
+	Figure, Place, Network string
+	// First is a best row that had rivals.
+	Unranked, First bool
 }
 
 // gridsOf returns a grid for each leading metric that was measured in several regions.
@@ -150,7 +151,7 @@ func gridOf(key leaderboard.BoardKey, boards []leaderboard.Board) grid {
 			figure, _ := Figure(board.Kind, row)
 			g.Rows[at].Cells[column] = gridCell{
 				Figure: Scale(board.Kind).Optional(figure), Network: ifKnown(layout.Duration, row.NetworkPathMS),
-				Ranked: row.Ranked, First: row.Rank != nil && *row.Rank == 1,
+				Place: rankOf(row), Unranked: !row.Ranked && figure != nil, First: row.Rank != nil && *row.Rank == 1 && len(board.Neighbours) > 0,
 			}
 		}
 	}

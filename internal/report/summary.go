@@ -215,6 +215,9 @@ func gridTable(g grid) layout.Table {
 	for _, row := range g.Rows {
 		cells := []string{row.Provider}
 		for _, cell := range row.Cells {
+			if cell.Unranked {
+				cell.Figure = "unranked " + cell.Figure
+			}
 			cells = append(cells, cell.Figure)
 		}
 		table.Rows = append(table.Rows, cells)

@@ -27,7 +27,7 @@ func build(run *reporttest.Run) leaderboard.Leaderboard {
 }
 
 func healthy() *reporttest.Run {
-	run := reporttest.New("healthy", 8,
+	run := reporttest.New("healthy", 10,
 		unit{Provider: "local", ReadMS: 0.05, OK: 20},
 		unit{Provider: "docker", ReadMS: 30, OK: 21, Failed: 1, Error: "engine answered 500"},
 		unit{Provider: "gvisor", ReadMS: 30, OK: 20})

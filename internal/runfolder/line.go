@@ -54,7 +54,7 @@ func (v *values) UnmarshalJSON(text []byte) error {
 		number, err := strconv.ParseFloat(string(item), 64)
 		if err != nil || number > MaxValue || number < -MaxValue {
 			v.problem = fmt.Sprintf("holds %s: every value must be a number of at most %g", plaintext.Clip(string(item), quotedBytes), MaxValue)
-			return nil //nolint:nilerr // The line reports it, with the name of the series.
+			return nil // The line reports it, with the name of the series.
 		}
 		if number == 0 {
 			number = 0 // Drops the sign of -0.

@@ -2,8 +2,10 @@
 package reportcmd
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +16,10 @@ import (
 	"github.com/sandclock/sandclock/internal/report"
 	"github.com/sandclock/sandclock/internal/runfolder"
 )
+
+// gcPercent keeps the peak near what the results need. They all stay in use until
+// the end, so Go's default would only double it.
+const gcPercent = 20
 
 // Command returns the report command.
 func Command(app *cli.App) *cobra.Command {
@@ -40,16 +46,33 @@ The paths are only read, and no sandbox is made.`,
 	dir := cmd.Flags().String("site", "", "write a static website of the runs into this `folder`")
 	cmd.MarkFlagsMutuallyExclusive("site", "format")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		if cmd.Flags().Changed("site") {
-			return writeSite(app, cmd, paths, *dir, flags.Options())
+		if app.Getenv("GOGC") == "" {
+			defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
 		}
-		runs, err := read(app, paths)
-		if err != nil {
-			return cli.Usage(err)
-		}
-		return flags.Print(app, leaderboard.Build(runs, flags.Options()), runs)
+		return untilInterrupted(cmd.Context(), func() error {
+			if cmd.Flags().Changed("site") {
+				return writeSite(app, cmd, paths, *dir, flags.Options())
+			}
+			runs, err := read(app, paths)
+			if err != nil {
+				return cli.Usage(err)
+			}
+			return flags.Print(app, leaderboard.Build(runs, flags.Options()), runs)
+		})
 	}
 	return cmd
+}
+
+// untilInterrupted lets the first Ctrl-C end a long computation, since there is nothing to clean up.
+func untilInterrupted(ctx context.Context, work func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 func writeSite(app *cli.App, cmd *cobra.Command, paths []string, dir string, asked leaderboard.Options) error {

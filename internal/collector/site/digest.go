@@ -45,7 +45,7 @@ func digestOf(lb leaderboard.Leaderboard) digest {
 			continue
 		}
 		if d.verdict == "" && len(board.Neighbours) > 0 {
-			d.verdict = board.Metric + ": " + board.Verdict
+			d.verdict = seriesOf(board, leaderboard.Row{}).heading() + ": " + board.Verdict
 		}
 		for _, row := range board.Rows {
 			figure, interval := report.Figure(board.Kind, row)

@@ -49,6 +49,8 @@ func (s series) boardTitle() string {
 	return report.Title(s.unit)
 }
 
+func (s series) heading() string { return s.metric + " of " + s.boardTitle() }
+
 type datedPoint struct {
 	point
 	run *run
@@ -94,8 +96,17 @@ func (a archive) plots(shown []unique.Handle[series]) (boards [][]plot) {
 			}
 		}
 	}
+	// The plots of a board share an axis, so that they can be compared by eye.
+	bounds := map[string][]float64{}
+	for one, all := range points {
+		heading := one.Value().heading()
+		for _, p := range all {
+			bounds[heading] = append(bounds[heading], float64(p.low), float64(p.high))
+		}
+	}
 	for _, one := range shown {
-		p := plotOf(one.Value(), points[one])
+		s := one.Value()
+		p := plotOf(s, points[one], report.NewAxis(bounds[s.heading()], report.Scale(s.kind)))
 		if len(boards) == 0 || boards[len(boards)-1][0].Heading != p.Heading {
 			boards = append(boards, nil)
 		}
@@ -105,14 +116,10 @@ func (a archive) plots(shown []unique.Handle[series]) (boards [][]plot) {
 }
 
 // plotOf takes its points newest first.
-func plotOf(s series, points []datedPoint) plot {
+func plotOf(s series, points []datedPoint, axis report.Axis) plot {
 	scale, newest, oldest := report.Scale(s.kind), points[0], points[len(points)-1]
-	var bounds []float64
-	for _, p := range points {
-		bounds = append(bounds, float64(p.low), float64(p.high))
-	}
 	p := plot{
-		Heading: s.metric + " of " + s.boardTitle(), Provider: s.unit.Provider, Axis: report.NewAxis(bounds, scale),
+		Heading: s.heading(), Provider: s.unit.Provider, Axis: axis,
 		Latest: scale.Format(float64(newest.figure)), Runs: layout.Count(len(points), "run"),
 		LatestPath: runPath(newest.run.id), Badge: "badge/" + s.badgePath(), From: oldest.run.date, To: newest.run.date,
 	}

@@ -70,6 +70,27 @@ func TestSlowReplyTimesOutAndItsWorkIsKept(t *testing.T) {
 	})
 }
 
+func TestLivePageIsServedWhileItsNextVersionIsComputed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		live, quick, release := f.start("r1"), f.build, make(chan struct{})
+		live.advance(5)
+		f.get("/runs/r1/", "5/5")
+		f.build = func(runs []runfolder.Run, options leaderboard.Options) leaderboard.Leaderboard {
+			<-release
+			return quick(runs, options)
+		}
+		live.advance(1)
+		time.Sleep(shortestRest)
+		go f.request(http.MethodGet, "/runs/r1/")
+		synctest.Wait()
+		f.get("/runs/r1/", "5/5")
+		close(release)
+		synctest.Wait()
+		f.get("/runs/r1/", "6/6")
+	})
+}
+
 func TestEventsFollowARunToItsEnd(t *testing.T) {
 	f := newFixture(t)
 	f.threeNights()

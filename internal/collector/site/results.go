@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -28,6 +29,9 @@ const retryAfter = time.Minute
 
 // results holds the latest snapshot of one run.
 type results struct {
+	// last is the latest that was computed without an error, and needs no lock.
+	last atomic.Pointer[snapshot]
+
 	mu        sync.Mutex
 	snapshot  *snapshot
 	err       error
@@ -51,7 +55,13 @@ func (s *Site) snapshot(r *run) (*snapshot, error) {
 		return nil, r.problem
 	}
 	held := r.results
-	held.mu.Lock()
+	if !held.mu.TryLock() {
+		// Readers of a live run do not queue behind its next snapshot.
+		if last := held.last.Load(); last != nil && r.state == leaderboard.RunUnfinished {
+			return last, nil
+		}
+		held.mu.Lock()
+	}
 	defer held.mu.Unlock()
 	now := time.Now()
 	if held.of == r.stamps && (held.err == nil || now.Before(held.notBefore.Add(retryAfter))) {
@@ -65,6 +75,8 @@ func (s *Site) snapshot(r *run) (*snapshot, error) {
 		held.notBefore = s.computing.do(func() { held.err = s.compute(fresh) })
 		if held.snapshot, held.of = fresh, r.stamps; held.err != nil {
 			s.log.Warn("cannot show a run", zap.String("run", r.id), zap.Error(held.err))
+		} else {
+			held.last.Store(fresh)
 		}
 	}
 	return held.snapshot, held.err
