@@ -21,6 +21,7 @@ import (
 	"github.com/sandclock/sandclock/internal/leaderboard"
 	"github.com/sandclock/sandclock/internal/report/reporttest"
 	"github.com/sandclock/sandclock/internal/runfolder"
+	"github.com/sandclock/sandclock/pkg/protocol"
 )
 
 func pageOf(t *testing.T, run *reporttest.Run) string {
@@ -54,6 +55,17 @@ func TestPageShowsWhatEachRunHas(t *testing.T) {
 		if slip := regexp.MustCompile(`NaN|Inf|ZgotmplZ|&lt;nil|<script|%!`).FindString(withoutData); slip != "" {
 			t.Errorf("the %s page has %q", name, slip)
 		}
+	}
+}
+
+func TestWhatHoldsForEveryBoardIsSaidOnce(t *testing.T) {
+	run := reporttest.New("r1", 1, unit{Provider: "a", ReadMS: 1, OK: 3})
+	run.Manifest.Plan.Units[0].Metrics = []protocol.Metric{{Name: "read_ms", Headline: true}, {Name: protocol.SeriesRun, Headline: true}}
+	lb := build(run)
+	lb.Boards = lb.Boards[:2]
+	s := NewPage(lb).Sections[0]
+	if len(s.Common) == 0 || !strings.Contains(s.Common[0].Message, "only 3 of") || len(s.Lead[0].Remarks)+len(s.Lead[1].Remarks) != 0 {
+		t.Errorf("got %v in common, and %v and %v", s.Common, s.Lead[0].Remarks, s.Lead[1].Remarks)
 	}
 }
 

@@ -29,8 +29,9 @@ type Page struct {
 }
 
 type sectionView struct {
-	ID, Title    string
-	Ends         []said
+	ID, Title string
+	// Common has the remarks that every leading board would repeat.
+	Ends, Common []said
 	Lead, Phases []boardView
 	Stacks       []stack
 	Units        []leaderboard.Unit
@@ -82,6 +83,7 @@ func NewPage(lb leaderboard.Leaderboard) Page {
 			view.Lead = append(view.Lead, boardViewOf(board, fits(board)))
 			view.Lead[j].Open = len(sections) == 1 && len(s.lead) == 1
 		}
+		view.Common = takeCommon(view.Lead)
 		p.Sections = append(p.Sections, view)
 	}
 	for i, s := range sections {
@@ -127,6 +129,21 @@ func sectionViewOf(s *section) sectionView {
 	}
 	view.Ends = ends.say(len(s.units), 0)
 	return view
+}
+
+func takeCommon(boards []boardView) (common []said) {
+	if len(boards) < 2 {
+		return nil
+	}
+	for _, remark := range boards[0].Remarks {
+		if !slices.ContainsFunc(boards, func(board boardView) bool { return !slices.Contains(board.Remarks, remark) }) {
+			common = append(common, remark)
+		}
+	}
+	for i := range boards {
+		boards[i].Remarks = slices.DeleteFunc(boards[i].Remarks, func(remark said) bool { return slices.Contains(common, remark) })
+	}
+	return common
 }
 
 func boardViewOf(board leaderboard.Board, drawShapes bool) boardView {

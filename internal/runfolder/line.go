@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sandclock/sandclock/internal/plaintext"
 	"github.com/sandclock/sandclock/pkg/protocol"
@@ -22,8 +23,24 @@ const quotedBytes = 40
 // A line is a result as it is written. Its own fields hide the result's.
 type line struct {
 	protocol.Result
-	Series map[string]values `json:"series"`
-	Detail skipped           `json:"detail"`
+	Series  map[string]values `json:"series"`
+	Detail  skipped           `json:"detail"`
+	Started moment            `json:"started"`
+	Ended   moment            `json:"ended"`
+}
+
+// A moment is a time as Go, Python or date(1) writes it.
+type moment time.Time
+
+func (m *moment) UnmarshalText(text []byte) error {
+	written := strings.Replace(strings.ToUpper(strings.TrimSpace(string(text))), " ", "T", 1)
+	for _, form := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700"} {
+		if t, err := time.Parse(form, written); err == nil {
+			*m = moment(t.UTC())
+			return nil
+		}
+	}
+	return fmt.Errorf("%q is not a time with its zone, such as 2026-01-02T03:04:05Z", plaintext.Clip(string(text), quotedBytes))
 }
 
 type skipped struct{}
@@ -76,7 +93,9 @@ func decodeLine(text []byte) (protocol.Result, error) {
 		return protocol.Result{}, fmt.Errorf("%s: mend or delete the line; other tools' files go through 'sandclock import'", problem)
 	}
 	r := l.Result
-	normalise(&r)
+	normalise(&r.UnitKey)
+	r.Outcome, r.Owner, r.Cleanup = fold(r.Outcome), fold(r.Owner), fold(r.Cleanup)
+	r.Started, r.Ended = time.Time(l.Started), time.Time(l.Ended)
 	if err := checkRequired(r, l.Series != nil); err != nil {
 		return protocol.Result{}, err
 	}
@@ -84,12 +103,11 @@ func decodeLine(text []byte) (protocol.Result, error) {
 	return r, err
 }
 
-func normalise(r *protocol.Result) {
-	r.Provider, r.Region, r.Size = strings.TrimSpace(r.Provider), strings.TrimSpace(r.Region), strings.TrimSpace(r.Size)
-	r.Benchmark, r.Outcome, r.Owner, r.Cleanup = fold(r.Benchmark), fold(r.Outcome), fold(r.Owner), fold(r.Cleanup)
-	r.Started, r.Ended = r.Started.UTC(), r.Ended.UTC()
-	if size, err := providers.ParseSize(r.Size); err == nil {
-		r.Size = size.String()
+func normalise(key *protocol.UnitKey) {
+	key.Provider, key.Region, key.Size = strings.TrimSpace(key.Provider), strings.TrimSpace(key.Region), strings.TrimSpace(key.Size)
+	key.Benchmark = fold(key.Benchmark)
+	if size, err := providers.ParseSize(key.Size); err == nil {
+		key.Size = size.String()
 	}
 }
 

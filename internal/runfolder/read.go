@@ -10,7 +10,10 @@ import (
 	"path/filepath"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/sandclock/sandclock/internal/textfile"
+	"github.com/sandclock/sandclock/pkg/protocol"
 )
 
 // The limits on what is read.
@@ -47,13 +50,18 @@ func Read(path string) (Run, error) {
 		return Run{}, err
 	}
 	if run.Manifest = manifest; manifest != nil {
-		for _, unit := range manifest.Plan.Units {
-			for i := range unit.Metrics {
-				unit.Metrics[i].Name = fold(unit.Metrics[i].Name)
-			}
-		}
+		spellLikeLines(manifest.Plan.Units)
 	}
 	return run, nil
+}
+
+func spellLikeLines(units []protocol.Unit) {
+	for u := range units {
+		normalise(&units[u].UnitKey)
+		for m, metric := range units[u].Metrics {
+			units[u].Metrics[m].Name = fold(metric.Name)
+		}
+	}
 }
 
 func notARunFolder(dir string) error {
@@ -135,4 +143,6 @@ func explainJSON(text []byte, err error) (problem string, offset int) {
 }
 
 // fold gives a name from sandclock's own vocabulary its one spelling.
-func fold[T ~string](name T) T { return T(strings.ToLower(strings.TrimSpace(string(name)))) }
+func fold[T ~string](name T) T {
+	return T(norm.NFC.String(strings.ToLower(strings.TrimSpace(string(name)))))
+}

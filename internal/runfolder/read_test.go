@@ -5,9 +5,11 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
@@ -21,7 +23,7 @@ func okLine(attempt, series string) string {
 
 var goodLine = okLine("a1", `{"read_ms":[1,2.5]}`)
 
-func folderOf(t *testing.T, files map[string]string) string {
+func folderOf(t testing.TB, files map[string]string) string {
 	t.Helper()
 	dir := t.TempDir()
 	for name, text := range files {
@@ -94,6 +96,7 @@ func TestBadLineIsAnErrorWithItsNumber(t *testing.T) {
 		{`{"provider":"a","benchmark":"b","outcome":"fine"}`, `outcome "fine" is unknown`},
 		{`{"provider":7}`, `"provider" cannot be this number`},
 		{`{"started":"noon","v":2}`, "format version 2 is newer"},
+		{`{"started":"2026-01-02 03:04:05"}`, `"2026-01-02 03:04:05" is not a time with its zone`},
 		{`{"v":2}`, "format version 2 is newer"},
 		{okLine("b", `{"x_ms":[NaN]}`), "NaN and Infinity"},
 		{okLine("b", `{"x_ms":[-Infinity]}`), "NaN and Infinity"},
@@ -154,6 +157,53 @@ func TestFileAsPeopleSaveItReadsLikeACleanOne(t *testing.T) {
 			t.Errorf("%s: %v %s", name, err, diff)
 		}
 	}
+}
+
+func TestTimesReadAsOtherProgramsWriteThem(t *testing.T) {
+	want := time.Date(2026, 1, 2, 3, 4, 5, 6e8, time.UTC)
+	for _, written := range []string{"2026-01-02T03:04:05.6Z", "2026-01-02 03:04:05.600+00:00", "2026-01-02T04:04:05.6+0100"} {
+		if got := mustRead(t, okLine("a", `{},"ended":null,"started":"`+written+`"`)).Results[0]; !got.Started.Equal(want) || !got.Ended.IsZero() {
+			t.Errorf("%s: got %v to %v", written, got.Started, got.Ended)
+		}
+	}
+}
+
+func TestPlanAndLinesAgreeOnSpelling(t *testing.T) {
+	const manifest = `{"v":1,"plan":{"units":[{"provider":"a","benchmark":"Files","size":"2X4","metrics":[{"name":"Read_MS"}]}]}}`
+	run, err := Read(folderOf(t, map[string]string{ManifestFile: manifest, TrialsFile: goodLine}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if unit, result := run.Manifest.Plan.Units[0], run.Results[0]; unit.UnitKey != result.UnitKey || result.Series[unit.Metrics[0].Name] == nil {
+		t.Errorf("got %+v and %+v", unit, result)
+	}
+}
+
+// BenchmarkRead reports the memory that results keep beyond the 8 bytes of each value.
+func BenchmarkRead(b *testing.B) {
+	const lines, values = 10_000, 100
+	var text strings.Builder
+	for i := range lines {
+		text.WriteString(okLine(fmt.Sprint(i), `{"read_ms":[`+strings.Repeat("1.234567,", values-1)+`1]}`))
+	}
+	path := filepath.Join(folderOf(b, map[string]string{TrialsFile: text.String()}), TrialsFile)
+	b.SetBytes(int64(text.Len()))
+	heap := func() float64 {
+		var memory runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&memory)
+		return float64(memory.HeapAlloc)
+	}
+	var run Run
+	var err error
+	before := heap()
+	for b.Loop() {
+		if run, err = Read(path); err != nil {
+			b.Fatal(err)
+		}
+	}
+	b.ReportMetric((heap()-before)/lines-8*values, "overhead-B/line")
+	runtime.KeepAlive(run)
 }
 
 func TestEqualFactsAreHeldOnce(t *testing.T) {
