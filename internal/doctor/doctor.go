@@ -51,7 +51,7 @@ func Examine(ctx context.Context, o suite.Opened, host providers.Host, plan prot
 	}
 	findings := []Finding{setUp(descriptions[0])}
 	for i, size := range sizes {
-		findings = append(findings, sizeGiven(size, descriptions[i].Size, len(sizes) > 1))
+		findings = append(findings, sizeGiven(size, descriptions[i], len(sizes) > 1))
 	}
 	findings = append(findings, account(ctx, o)...)
 	if address := descriptions[0].APIHost; address != "" {
@@ -90,18 +90,19 @@ func setUp(d providers.Description) Finding {
 	return Finding{"set-up", OK, cmp.Or(strings.Join(append(parts, d.Notes...), "; "), "ready")}
 }
 
-func sizeGiven(asked, given providers.Size, several bool) Finding {
+func sizeGiven(asked providers.Size, d providers.Description, several bool) Finding {
+	given := d.Size
 	detail := fmt.Sprintf("%s is asked for, and %s is given", asked, given)
 	if given.IsZero() {
-		detail = fmt.Sprintf("%s is not enforced", asked)
+		detail = fmt.Sprintf("%s is asked for, and no size is vouched for", asked)
 	}
 	switch {
-	case given == asked:
+	case given.String() == asked.String():
 		return Finding{"size", OK, asked.String() + " is enforced"}
+	case given.IsZero() && d.Abilities.OnHost:
+		return Finding{"size", OK, "none is enforced: sandboxes share this machine"}
 	case several:
 		return Finding{"size", Failed, detail + ", so sizes cannot be compared here: run one size, or give this provider a way to deliver it"}
-	case given.IsZero():
-		return Finding{"size", OK, detail}
 	}
 	return Finding{"size", Warning, detail + ": its rows will say so"}
 }

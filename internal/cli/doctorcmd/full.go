@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sandclock/sandclock/internal/cli/direct"
+	"github.com/sandclock/sandclock/internal/cli/statusline"
 	"github.com/sandclock/sandclock/internal/conformance"
 	"github.com/sandclock/sandclock/internal/layout"
 )
@@ -23,19 +24,15 @@ func (c *command) conform(ctx context.Context, session *direct.Session) (err err
 
 func (c *command) conformAt(ctx context.Context, target *direct.Target) error {
 	var results []conformance.Result
-	progress := c.app.Terminal(c.app.Stderr).Live
+	progress := statusline.New(c.app)
 	leftovers := conformance.Run(ctx, target.Manager("conformance").Config, func(result conformance.Result) {
 		// A check that the interrupt cut short says nothing about the provider.
 		if ctx.Err() == nil {
 			results = append(results, result)
 		}
-		if progress {
-			fmt.Fprintf(c.app.Stderr, "\r\x1b[K%s: checked %s", target.Name, result.Check)
-		}
+		progress.Show(target.Name + ": checked " + result.Check)
 	})
-	if progress {
-		fmt.Fprint(c.app.Stderr, "\r\x1b[K")
-	}
+	progress.Clear()
 	doc := c.document()
 	err := tabulate(doc, target.Name, results)
 	for _, leftover := range leftovers {

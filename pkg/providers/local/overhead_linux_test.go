@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"syscall"
 	"testing"
 	"time"
 
@@ -35,6 +36,8 @@ func BenchmarkReadOverhead(b *testing.B) {
 	file := box.Workspace() + "/file"
 	child := exec.Command(must(os.Executable()), "-test.run=^TestBareChild$")
 	child.Env = []string{"LOCAL_TEST_BARE_CHILD=1"}
+	// The scheduler groups processes by session, and the guest has one of its own.
+	child.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	requests, replies := must(child.StdinPipe()), must(child.StdoutPipe())
 	request, reply := make([]byte, 1), make([]byte, payloadBytes)
 	if err := errors.Join(box.Write(b.Context(), file, reply), child.Start()); err != nil {

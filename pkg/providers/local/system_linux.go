@@ -19,7 +19,7 @@ var remedies = map[string]string{
 		"or run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`; in Docker, start the container with " +
 		"`--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined`",
 	wire.Landlock: "use Linux 5.13 or later with landlock in the kernel's lsm= list, and a writable TMPDIR; " +
-		"in Docker before 23.0, start the container with `--security-opt seccomp=unconfined`",
+		"in Docker before 20.10.18, start the container with `--security-opt seccomp=unconfined`",
 }
 
 // ownProgram works even after the binary's file has been replaced or deleted.
