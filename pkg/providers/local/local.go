@@ -141,7 +141,7 @@ func (p *provider) chooseLevel(ctx context.Context) (string, error) {
 		if ctx.Err() != nil {
 			return "", context.Cause(ctx)
 		}
-		fmt.Fprintf(&refusals, "\n  %s: %v\n    To get it, %s.", level, err, remedies[level])
+		fmt.Fprintf(&refusals, "\n  %s: %v.\n    To get it, %s.", level, err, remedies[level])
 	}
 	return "", fmt.Errorf("no isolation is available here, and commands are never run without it:%s\n  Or use another provider, such as docker", &refusals)
 }
