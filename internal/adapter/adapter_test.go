@@ -43,11 +43,11 @@ func TestKey(t *testing.T) {
 
 func TestEndpoints(t *testing.T) {
 	for text, want := range map[string]string{
-		" https://a.example/api/ ": "https://a.example/api a.example:443",
-		"HTTP://[::1]:8080":        "http://[::1]:8080 [::1]:8080",
-		"":                         "http://variable.example variable.example:80",
-		"a.example":                "endpoint must be a URL that starts with",
-		"https://a.example?key=1":  "endpoint must be a URL without",
+		"https://a.example/api/\r\n": "https://a.example/api a.example:443",
+		"HTTP://[::1]:8080":          "http://[::1]:8080 [::1]:8080",
+		"":                           "http://variable.example variable.example:80",
+		"a.example":                  "endpoint must be a URL that starts with",
+		"https://a.example?key=1":    "endpoint must be a URL without",
 	} {
 		e, err := ChooseEndpoint(hostWith(map[string]string{"SECOND": "http://variable.example"}), text, "https://default.example", "FIRST", "SECOND")
 		if got := outcome(e.URL+" "+e.Host, err); !strings.HasPrefix(got, want) {

@@ -77,7 +77,7 @@ func ParseEndpoint(source, text string) (Endpoint, error) {
 }
 
 // ChooseEndpoint returns the endpoint setting, or else the first of the
-// environment variables that is set, or else fallback.
+// environment variables that is set, or else fallback if there is one.
 func ChooseEndpoint(host providers.Host, setting, fallback string, variables ...string) (Endpoint, error) {
 	if setting != "" {
 		return ParseEndpoint("endpoint", setting)
@@ -87,7 +87,10 @@ func ChooseEndpoint(host providers.Host, setting, fallback string, variables ...
 			return ParseEndpoint(variable, text)
 		}
 	}
-	return ParseEndpoint(strings.Join(append([]string{"endpoint"}, variables...), " or "), fallback)
+	if fallback == "" {
+		return Endpoint{}, fmt.Errorf("%s is not set: export the server's URL under that name, or set endpoint", strings.Join(variables, " or "))
+	}
+	return ParseEndpoint("endpoint", fallback)
 }
 
 // Companion checks a URL that the API named, and to which a credential will go.

@@ -93,7 +93,7 @@ func TestARefusedSocketHasAnOwnerAndHidesTheEndpoint(t *testing.T) {
 }
 
 func TestSettingsThatCannotWorkAreRefused(t *testing.T) {
-	for key, c := range map[string]struct{ value, want string }{"workspace": {"/tmp/work", "/tmp"}, "endpoint": {"", "BOXLITE_REST_URL"}} {
+	for key, c := range map[string]struct{ value, want string }{"workspace": {"/tmp/work", "/tmp"}, "endpoint": {"", "BOXLITE_REST_URL is not set"}} {
 		target := start(t)
 		target.Settings[key] = c.value
 		_, err := target.TryOpen()
