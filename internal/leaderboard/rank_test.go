@@ -103,7 +103,7 @@ func TestMediansOfZeroAreComparedWithoutARatio(t *testing.T) {
 }
 
 func TestCleanupAndUnknownSeriesAreShownButNotRanked(t *testing.T) {
-	for metric, verdict := range map[string]string{"cleanup_ms": "not ranked, because providers differ.*", "bytes": "not ranked, because it is neither.*"} {
+	for metric, verdict := range map[string]string{"cleanup_ms": "not ranked, because it is no fair.*", "bytes": "not ranked, because it is neither.*"} {
 		board := build(bare(withSeries(trials("a", 20, 1, 0), metric, func(int) []float64 { return []float64{7} }))).Boards[0]
 		wantVerdict(t, board, verdict)
 		if row := board.Rows[0]; row.Ranked || *row.Median != 7 {

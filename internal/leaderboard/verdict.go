@@ -45,7 +45,7 @@ func (t ties) nothingToCompare() string {
 	case t.board.Kind == KindNumber:
 		return "not ranked, because it is neither a duration nor a rate"
 	case !t.board.Ranked:
-		return "not ranked, because providers differ in what it means"
+		return "not ranked, because it is no fair comparison of providers"
 	case len(t.rows) == 0:
 		return "no provider is ranked"
 	case len(t.board.Rows) == 1:
