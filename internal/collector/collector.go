@@ -29,8 +29,8 @@ type Config struct {
 	Folder   func(run string) string
 	SetAside string
 	Holder   protocol.Holder
-	// Finished is called with a folder that has its whole run, before the bus is
-	// told so. After a crash it may be called again.
+	// Finished, if set, is called with a folder that has its whole run, before the
+	// bus is told so. After a crash it may be called again.
 	Finished func(ctx context.Context, dir string)
 	// OnStored, if set, is told how many results have reached the disk.
 	OnStored func(results int)

@@ -71,7 +71,9 @@ func (c *Collector) flush(ctx context.Context, r *run) {
 		c.OnStored(stored)
 	}
 	if end := r.folder.manifest.End; err == nil && end != nil {
-		c.Finished(ctx, r.folder.dir)
+		if c.Finished != nil {
+			c.Finished(ctx, r.folder.dir)
+		}
 		if err = c.bus.MarkStored(ctx, end); err == nil {
 			c.Log.Info("stored a run", zap.String("run", name), zap.String("folder", r.folder.dir))
 			r.folder.close()

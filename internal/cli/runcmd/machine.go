@@ -80,7 +80,7 @@ func (m *machine) runOn(ctx context.Context, server *embedded.Server) (result en
 	holder := protocol.Holder{Name: m.plan.Run, Boot: m.runner.Boot, Home: state.Home}
 	store := collector.New(b, collector.Config{
 		Folder: func(string) string { return m.folder.dir }, SetAside: m.folder.store("set-aside"),
-		Holder: holder, Finished: func(context.Context, string) {}, Log: m.app.Log,
+		Holder: holder, Log: m.app.Log,
 	})
 	host := jobhost.New(b, jobhost.Config{
 		Runner: m.runner, State: state, Reports: map[string]*protocol.HostReport{m.plan.Nonce: m.prepared}, Log: m.app.Log,
