@@ -22,6 +22,7 @@ type Kind struct {
 // A Benchmark is a pointer to a struct whose fields are its options in a suite
 // file. Each has a `json` tag, which names the key, and a `doc` tag. The struct
 // crosses the bus as JSON, so it may hold nothing that runs outside a sandbox.
+// Options that differ from their defaults name the unit: see suite.Variant.
 type Benchmark interface {
 	// Describe checks the options, naming the one to fix, and says what a trial needs.
 	Describe() (Description, error)

@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -37,11 +35,7 @@ type App struct {
 
 // Main runs the command that build returns, and exits.
 func Main(build func(*App) *cobra.Command) {
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	// A closed pipe must be an error on a write, and not death before the cleanup.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	app := &App{Stdout: os.Stdout, Stderr: os.Stderr, Getenv: os.Getenv, Signals: signals}
+	app := &App{Stdout: os.Stdout, Stderr: os.Stderr, Getenv: os.Getenv, Signals: interrupts()}
 	os.Exit(app.Execute(build(app), os.Args[1:]))
 }
 

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+func TestASignalThatComesTwiceAtOnceIsOneInterrupt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		received := make(chan os.Signal)
+		defer close(received)
+		meant := withoutEchoes(received)
+		for i, pause := range []time.Duration{0, time.Millisecond, time.Second} {
+			time.Sleep(pause)
+			received <- os.Interrupt
+			if synctest.Wait(); len(meant) != []int{1, 1, 2}[i] {
+				t.Errorf("after signal %d there are %d interrupts", i+1, len(meant))
+			}
+		}
+	})
+}
+
+func execute(env map[string]string, outcome error, args ...string) (status int, stderr string, slots int) {
+	var out bytes.Buffer
+	app := &App{Stdout: &out, Stderr: &out, Getenv: func(name string) string { return env[name] }}
+	cmd := Configurable(&cobra.Command{Use: "role", RunE: func(*cobra.Command, []string) error { return outcome }})
+	cmd.Flags().IntVar(&slots, "max-slots", 1, "")
+	status = app.Execute(cmd, append([]string{}, args...))
+	return status, out.String(), slots
+}
+
+func TestAFlagBeatsItsVariableWhichBeatsTheDefault(t *testing.T) {
+	env := map[string]string{"SANDCLOCK_MAX_SLOTS": "2"}
+	_, _, fromVariable := execute(env, nil)
+	_, _, fromFlag := execute(env, nil, "--max-slots", "3")
+	if fromVariable != 2 || fromFlag != 3 {
+		t.Error(fromVariable, fromFlag)
+	}
+	status, stderr, _ := execute(map[string]string{"SANDCLOCK_MAX_SLOTS": "secret"}, nil)
+	if status != ExitUsage || !strings.Contains(stderr, "SANDCLOCK_MAX_SLOTS") || strings.Contains(stderr, "secret") {
+		t.Error(status, stderr)
+	}
+}
+
+func TestAnErrorKeepsItsStatusThroughWrappingAndCannotActOnTheTerminal(t *testing.T) {
+	cause := errors.New("bad \x1b[2J name")
+	for want, err := range map[int]error{ExitFailed: cause, ExitUsage: fmt.Errorf("a: %w", Usage(cause)), ExitGate: WithStatus(ExitGate, cause)} {
+		if status, stderr, _ := execute(nil, err); status != want || !strings.Contains(stderr, `bad \x1b[2J name`) {
+			t.Errorf("got %d, %q; want %d", status, stderr, want)
+		}
+	}
+}
