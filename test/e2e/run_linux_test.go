@@ -1,0 +1,180 @@
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/sandclock/sandclock/internal/cli/clitest"
+	"github.com/sandclock/sandclock/internal/dockertest"
+	"github.com/sandclock/sandclock/internal/leaderboard"
+	"github.com/sandclock/sandclock/internal/localtest"
+	"github.com/sandclock/sandclock/internal/proctest"
+	"github.com/sandclock/sandclock/internal/runfolder"
+	"github.com/sandclock/sandclock/internal/runtest"
+	"github.com/sandclock/sandclock/internal/testenv"
+	"github.com/sandclock/sandclock/pkg/protocol"
+	"github.com/sandclock/sandclock/pkg/providers"
+	"github.com/sandclock/sandclock/pkg/providers/docker"
+)
+
+const nobody = 65534
+
+// A desk is a user's empty working folder and temporary folder.
+type desk struct {
+	*testing.T
+	work, temporary string
+	user            *syscall.Credential
+}
+
+func newDesk(t *testing.T) *desk {
+	localtest.Provider(t)
+	return &desk{T: t, work: t.TempDir(), temporary: t.TempDir()}
+}
+
+func (d *desk) unprivileged() *desk {
+	if os.Getuid() == 0 {
+		d.user = &syscall.Credential{Uid: nobody, Gid: nobody}
+		for _, dir := range []string{filepath.Dir(d.work), d.work, d.temporary} {
+			if err := os.Chown(dir, nobody, nobody); err != nil {
+				d.Fatal(err)
+			}
+		}
+	}
+	return d
+}
+
+func (d *desk) start(args ...string) *proctest.Process {
+	cmd := command(d.T, "sandclock", args...)
+	cmd.Dir, cmd.Env, cmd.SysProcAttr.Credential = d.work, append(os.Environ(), "TMPDIR="+d.temporary, "HOME="+d.temporary), d.user
+	return proctest.Start(d.T, "sandclock", cmd)
+}
+
+func (d *desk) succeed(args ...string) clitest.Ended {
+	d.Helper()
+	ended := d.start(args...).Wait()
+	if ended.Status != 0 {
+		d.Fatalf("%v exited %d", args, ended.Status)
+	}
+	return ended
+}
+
+func (d *desk) folder() string {
+	folders, _ := filepath.Glob(filepath.Join(d.work, "runs", "*"))
+	return strings.Join(folders, "")
+}
+
+// sandboxes counts the run's guest processes and, with an engine, its containers.
+func (d *desk) sandboxes(engine providers.Provider) (count int) {
+	manifest, err := runfolder.ReadManifest(d.folder())
+	if err != nil {
+		return 0
+	}
+	processes, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	for _, path := range processes {
+		if line, _ := os.ReadFile(path); bytes.Contains(line, []byte(manifest.Plan.Nonce)) {
+			count++
+		}
+	}
+	if engine != nil {
+		containers, err := engine.Find(d.Context(), providers.Labels{Nonce: manifest.Plan.Nonce})
+		if err != nil {
+			d.Fatal(err)
+		}
+		count += len(containers)
+	}
+	return count
+}
+
+func (d *desk) checkNothingIsLeft(engine providers.Provider) {
+	d.Helper()
+	litter, _ := os.ReadDir(d.temporary)
+	mounts, _ := os.ReadFile("/proc/self/mounts")
+	if left := d.sandboxes(engine); left > 0 || len(litter) > 0 || bytes.Contains(mounts, []byte(d.temporary)) {
+		d.Errorf("%d sandboxes are left, and these temporary files: %v", left, litter)
+	}
+}
+
+func openDocker(t *testing.T) providers.Provider {
+	engine, err := docker.Kind.NewSettings().Open(providers.Host{Getenv: os.Getenv, Width: 1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { engine.Close() })
+	return engine
+}
+
+func TestTheDefaultRunGivesAnUnprivilegedUser4000ValuesOfEachAndLeavesNothing(t *testing.T) {
+	d := newDesk(t).unprivileged()
+	table := d.succeed("run").Stdout
+	run := runtest.Read(t, d.folder())
+	runtest.CheckQuotas(t, run)
+	for _, metric := range []string{"list_ms", "write_ms", "read_ms"} {
+		values := 0
+		for _, result := range runtest.Counted(run, run.Manifest.Plan.Units[0].UnitKey) {
+			values += len(result.Series[metric])
+		}
+		if values != 4000 || !strings.Contains(table, metric) {
+			t.Errorf("%s has %d values:\n%s", metric, values, table)
+		}
+	}
+	d.checkNothingIsLeft(nil)
+}
+
+const quickSuite = "benchmarks:\n  - script: {commands: [{name: nap, run: sleep 0.2}]}\n"
+
+func TestLocalAndDockerShareABoardForEachSize(t *testing.T) {
+	d, image := newDesk(t), dockertest.Image(t)
+	ended := d.succeed("run", writeFile(t, "suite.yaml", quickSuite), "--provider", "local,docker", "--image", image,
+		"--size", "1x1,1x2", "--trials", "2", "--format", "json")
+	var printed leaderboard.Leaderboard
+	if err := json.Unmarshal([]byte(ended.Stdout), &printed); err != nil {
+		t.Fatal(err)
+	}
+	var boards []string
+	for _, board := range printed.Boards {
+		if board.Metric == "nap_ms" {
+			boards = append(boards, fmt.Sprint(board.Size, ":", len(board.Rows)))
+		}
+	}
+	if fmt.Sprint(boards) != "[1x1:2 1x2:2]" {
+		t.Errorf("the boards are %v", boards)
+	}
+	d.checkNothingIsLeft(openDocker(t))
+}
+
+func TestAStoppedRunLeavesNoSandboxAndResumesToExactlyItsQuota(t *testing.T) {
+	for _, provider := range []string{"local", "docker"} {
+		for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+			t.Run(provider+" "+signal.String(), func(t *testing.T) {
+				d, args := newDesk(t), []string{"run", writeFile(t, "suite.yaml", quickSuite), "--provider", provider, "--trials", "12", "--parallel", "3"}
+				var engine providers.Provider
+				if provider == "docker" {
+					args, engine = append(args, "--image", dockertest.Image(t), "--size", "1x1"), openDocker(t)
+				}
+				process := d.start(args...)
+				testenv.Eventually(t, "a result, and a live sandbox", func() bool {
+					run, _ := runfolder.Read(d.folder())
+					return len(run.Results) > 0 && d.sandboxes(engine) > 0
+				})
+				process.Signal(signal)
+				if ended := process.Wait(); signal == syscall.SIGINT {
+					if d.checkNothingIsLeft(engine); ended.Status != 130 {
+						t.Errorf("exited %d", ended.Status)
+					}
+				}
+				if saved := runtest.Count(runtest.Read(t, d.folder()), protocol.OutcomeOK); saved == 0 || saved >= 12 {
+					t.Fatalf("%d successes were saved", saved)
+				}
+				d.succeed("run", "--resume")
+				runtest.CheckQuotas(t, runtest.Read(t, d.folder()))
+				d.checkNothingIsLeft(engine)
+			})
+		}
+	}
+}
