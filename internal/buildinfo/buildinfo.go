@@ -2,6 +2,8 @@
 package buildinfo
 
 import (
+	"cmp"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"sync"
@@ -11,14 +13,15 @@ import (
 
 // Get returns what the Go toolchain recorded in the binary.
 var Get = sync.OnceValue(func() protocol.Build {
-	build := protocol.Build{Version: "(devel)", Go: runtime.Version()}
 	info, ok := debug.ReadBuildInfo()
 	if !ok {
-		return build
+		info = new(debug.BuildInfo)
 	}
-	if info.Main.Version != "" {
-		build.Version = info.Main.Version
-	}
+	return describe(info)
+})
+
+func describe(info *debug.BuildInfo) protocol.Build {
+	build := protocol.Build{Version: cmp.Or(info.Main.Version, "(devel)"), Revision: revisionIn(info.Main.Version), Go: runtime.Version()}
 	for _, setting := range info.Settings {
 		switch setting.Key {
 		case "vcs.revision":
@@ -28,4 +31,22 @@ var Get = sync.OnceValue(func() protocol.Build {
 		}
 	}
 	return build
-})
+}
+
+// revisionIn returns the commit that a pseudo-version names. `go install module@commit`
+// builds from an archive with no repository, so it records the commit nowhere else.
+func revisionIn(version string) string {
+	if match := regexp.MustCompile(`[-.]\d{14}-([0-9a-f]{12})$`).FindStringSubmatch(version); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+// Text names a build for people.
+func Text(build protocol.Build) string {
+	revision := "revision " + cmp.Or(build.Revision, "not recorded")
+	if build.Dirty {
+		revision += " with uncommitted changes"
+	}
+	return build.Version + ", " + revision + ", " + build.Go
+}
