@@ -20,6 +20,7 @@ import (
 	"github.com/sandclock/sandclock/internal/cli/runcmd"
 	"github.com/sandclock/sandclock/internal/cli/statuscmd"
 	"github.com/sandclock/sandclock/internal/cli/summarizecmd"
+	"github.com/sandclock/sandclock/internal/cli/versioncmd"
 )
 
 var commands = []func(*cli.App) *cobra.Command{
@@ -39,4 +40,5 @@ var commands = []func(*cli.App) *cobra.Command{
 	runcmd.Command,
 	statuscmd.Command,
 	summarizecmd.Command,
+	versioncmd.Command,
 }
