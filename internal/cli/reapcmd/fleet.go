@@ -1,0 +1,62 @@
+package reapcmd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/sandclock/sandclock/internal/bus"
+	"github.com/sandclock/sandclock/pkg/protocol"
+)
+
+const answerLimit = 30 * time.Second
+
+// askFleet must follow the listing: an attempt that had a sandbox then, and is
+// not outstanding now, is over. It returns nil without --nats.
+func (c *command) askFleet(ctx context.Context, found []*entry) (*fleetView, error) {
+	if c.nats.URL == "" {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, answerLimit, fmt.Errorf("no answer within %v; check --nats, and the user's permissions", answerLimit))
+	defer cancel()
+	b, err := c.nats.Connect(ctx, c.app, "reap")
+	if err != nil {
+		return nil, err
+	}
+	defer b.Close()
+	view := &fleetView{runs: map[string]runView{}}
+	if setUp, err := b.IsSetUp(ctx); !setUp {
+		return view, err
+	}
+	for _, e := range found {
+		// A label is anyone's text, and must not become a wildcard in a subject.
+		if _, asked := view.runs[e.Run]; asked || protocol.CheckName(e.Run) != nil {
+			continue
+		}
+		if view.runs[e.Run], err = askRun(ctx, b, e.Run); err != nil {
+			return nil, err
+		}
+	}
+	hosts, err := b.Hosts(ctx)
+	for _, host := range hosts {
+		view.homes = append(view.homes, host.Home)
+	}
+	return view, err
+}
+
+func askRun(ctx context.Context, b *bus.Bus, run string) (runView, error) {
+	end, err := b.Ended(ctx, run)
+	if end != nil {
+		return runView{nonce: end.Nonce, ended: true}, err
+	}
+	plan, planErr := b.Plan(ctx, run)
+	driven, drivenErr := b.Driven(ctx, run)
+	outstanding, outstandingErr := b.Outstanding(ctx, run, protocol.Any)
+	view := runView{driven: driven, outstanding: outstanding}
+	if plan != nil {
+		view.nonce = plan.Nonce
+	}
+	// They all end with one cause, which is said once.
+	return view, cmp.Or(err, planErr, drivenErr, outstandingErr)
+}
