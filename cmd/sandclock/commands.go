@@ -15,6 +15,7 @@ import (
 	"github.com/sandclock/sandclock/internal/cli/lifecyclecmd"
 	"github.com/sandclock/sandclock/internal/cli/prewarmcmd"
 	"github.com/sandclock/sandclock/internal/cli/providerscmd"
+	"github.com/sandclock/sandclock/internal/cli/reapcmd"
 	"github.com/sandclock/sandclock/internal/cli/reportcmd"
 	"github.com/sandclock/sandclock/internal/cli/resourcescmd"
 	"github.com/sandclock/sandclock/internal/cli/runcmd"
@@ -35,6 +36,7 @@ var commands = []func(*cli.App) *cobra.Command{
 	lifecyclecmd.Command,
 	prewarmcmd.Command,
 	providerscmd.Command,
+	reapcmd.Command,
 	reportcmd.Command,
 	resourcescmd.Command,
 	runcmd.Command,
