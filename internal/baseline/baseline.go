@@ -47,9 +47,21 @@ func Compare(b *testing.B, product, bare Side) {
 	for from, fifth := 0, (n+4)/5; from < n; from += fifth {
 		parts = append(parts, ratio(from, min(from+fifth, n)))
 	}
-	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(median(1, 0, n), "bare-ms")
-	b.ReportMetric(ratio(0, n), "ratio")
-	b.ReportMetric(slices.Min(parts), "ratio-min")
-	b.ReportMetric(slices.Max(parts), "ratio-max")
+	Report(b, "ratio", ratio(0, n), parts)
+}
+
+// Report gives a figure, with the least and the greatest of the parts as its spread.
+func Report(b *testing.B, unit string, figure float64, parts []float64) {
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(figure, unit)
+	if len(parts) > 1 {
+		b.ReportMetric(slices.Min(parts), unit+"-min")
+		b.ReportMetric(slices.Max(parts), unit+"-max")
+	}
+}
+
+// ReportMedian is Report for repeated measurements of one figure.
+func ReportMedian(b *testing.B, unit string, repeats []float64) {
+	Report(b, unit, stats.Median(repeats), repeats)
 }

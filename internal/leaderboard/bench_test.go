@@ -32,7 +32,11 @@ func filesRun(units, trialsEach int) (run runfolder.Run, values int) {
 // BenchmarkBuild shows, with -cpu 1,2, how the cores are used. B/value is all that
 // is allocated, which for one large unit bounds what Build adds to the peak.
 func BenchmarkBuild(b *testing.B) {
-	for _, size := range [][2]int{{1, 40}, {100, 40}, {1, 10_000}} {
+	sizes := [][2]int{{1, 40}, {100, 40}, {1, 10_000}}
+	if testing.Short() {
+		sizes = sizes[:1]
+	}
+	for _, size := range sizes {
 		b.Run(fmt.Sprintf("units=%d/trials=%d", size[0], size[1]), func(b *testing.B) {
 			run, values := filesRun(size[0], size[1])
 			var before, after runtime.MemStats

@@ -134,7 +134,7 @@ func (u *unitData) readHosts() {
 				}
 			}
 			if floor := host.Floor; floor != nil {
-				u.floorMS = max(u.floorMS, floor.ClockResolutionMS, floor.CallMS, floor.SchedulingMS)
+				u.floorMS = max(u.floorMS, FloorMS(*floor))
 			}
 		}
 	}
@@ -157,3 +157,6 @@ func compareSizes(a, b string) int {
 	sizeB, _ := providers.ParseSize(b)
 	return cmp.Or(cmp.Compare(sizeA.VCPUs, sizeB.VCPUs), cmp.Compare(sizeA.MemoryGiB, sizeB.MemoryGiB), cmp.Compare(a, b))
 }
+
+// FloorMS is a job host's floor as one figure: the largest of its parts.
+func FloorMS(f protocol.Floor) float64 { return max(f.ClockResolutionMS, f.CallMS, f.SchedulingMS) }

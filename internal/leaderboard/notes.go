@@ -13,8 +13,8 @@ const (
 	// referenceDigest is that of the image which BoxRouter's method prescribes for referenceBenchmark.
 	referenceDigest    = "sha256:89d4c97048dbdfb8b6d85ad91833962ff38d1c334a5f47e6de80a9762310191b"
 	referenceBenchmark = "files"
-	// nearFloor is the multiple of a job host's floor up to which a median is marked.
-	nearFloor = 10
+	// NearFloor is the multiple of a job host's floor up to which a median is marked.
+	NearFloor = 10
 )
 
 type notes []Note
@@ -80,8 +80,8 @@ func (u *unitData) metricNotes(board *Board, row *Row) (n notes) {
 	if handshakes > 0 && !board.Phase {
 		n.add(NoteHandshakes, "the unit's timed calls include the handshakes of new connections: %d in %d trials", handshakes, len(u.counted))
 	}
-	if u.floorMS > 0 && *row.Median <= nearFloor*u.floorMS {
-		n.add(NoteNearFloor, "the median is within %d× of the job host's floor of %.2g ms, so part of it is the harness", nearFloor, u.floorMS)
+	if u.floorMS > 0 && *row.Median <= NearFloor*u.floorMS {
+		n.add(NoteNearFloor, "the median is within %d× of the job host's floor of %.2g ms, so part of it is the harness", NearFloor, u.floorMS)
 	}
 	return n
 }

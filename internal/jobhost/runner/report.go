@@ -7,6 +7,7 @@ import (
 
 	"github.com/sandclock/sandclock/internal/bench"
 	"github.com/sandclock/sandclock/internal/buildinfo"
+	"github.com/sandclock/sandclock/internal/floor"
 	"github.com/sandclock/sandclock/internal/hostload"
 	"github.com/sandclock/sandclock/internal/netpath"
 	"github.com/sandclock/sandclock/internal/plaintext"
@@ -26,7 +27,7 @@ func (r *Runner) Serves(plan *protocol.Plan) []protocol.Unit {
 func (r *Runner) Report(ctx context.Context, plan *protocol.Plan) *protocol.HostReport {
 	report := &protocol.HostReport{
 		Run: plan.Run, Host: r.Name, Boot: r.Boot, Region: r.Region, Slots: r.Slots,
-		Build: buildinfo.Get(), Machine: hostload.Machine(),
+		Build: buildinfo.Get(), Machine: hostload.Machine(), Floor: floor.Quick(ctx, r.width(plan)),
 	}
 	severalSizes := slices.ContainsFunc(plan.Units, func(u protocol.Unit) bool { return u.Size != plan.Units[0].Size })
 	for _, unit := range r.Serves(plan) {
@@ -44,6 +45,14 @@ func (r *Runner) Report(ctx context.Context, plan *protocol.Plan) *protocol.Host
 		addOnce(&report.Warnings, crowding(unit, ready, r.Slots))
 	}
 	return report
+}
+
+// width is the most sandboxes of a plan that this host waits on at once.
+func (r *Runner) width(plan *protocol.Plan) (most int) {
+	for _, unit := range r.Serves(plan) {
+		most = max(most, min(unit.Width, r.Slots)*unit.Sandboxes)
+	}
+	return most
 }
 
 func addOnce(list *[]string, text string) {

@@ -1,0 +1,95 @@
+// Package calibratecmd is the calibrate command.
+package calibratecmd
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sandclock/sandclock/internal/cli"
+	"github.com/sandclock/sandclock/internal/floor"
+	"github.com/sandclock/sandclock/internal/hostload"
+	"github.com/sandclock/sandclock/internal/layout"
+	"github.com/sandclock/sandclock/internal/leaderboard"
+	"github.com/sandclock/sandclock/internal/nearest"
+	"github.com/sandclock/sandclock/internal/suite"
+	"github.com/sandclock/sandclock/pkg/protocol"
+	"github.com/sandclock/sandclock/pkg/stats"
+)
+
+const sampleCount = 100_000
+
+var formats = []string{"table", "json"}
+
+// Command returns the calibrate command.
+func Command(app *cli.App) *cobra.Command {
+	var (
+		width  int
+		format string
+	)
+	cmd := &cobra.Command{
+		Use:   "calibrate",
+		Short: "Measure the least that sandclock can measure on this machine",
+		Long: `Measure the harness's own floor on this machine: the clock's resolution, the cost
+of a timed call, and the delay in waking a trial. It makes no sandbox.`,
+		Example: `  sandclock calibrate
+  sandclock calibrate --parallel 100 --format json`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := suite.CheckCount("--parallel", width, floor.MaxWidth); err != nil {
+				return cli.Usage(err)
+			}
+			chosen := nearest.Index(format, formats)
+			if chosen < 0 {
+				return cli.Usage(nearest.Unknown("--format", format, formats))
+			}
+			samples, err := floor.Measure(cmd.Context(), width, sampleCount)
+			if err != nil {
+				return err
+			}
+			if formats[chosen] == "json" {
+				return cli.Printed(writeJSON(app.Stdout, samples))
+			}
+			terminal := app.Terminal(app.Stdout)
+			doc := layout.Terminal(terminal.Columns, terminal.Color)
+			describe(doc, samples)
+			_, err = io.WriteString(app.Stdout, doc.String())
+			return cli.Printed(err)
+		},
+	}
+	cmd.Flags().IntVar(&width, "parallel", suite.DefaultParallel, "trials that wait at once")
+	cmd.Flags().StringVar(&format, "format", formats[0], "table or json")
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+func writeJSON(to io.Writer, s floor.Samples) error {
+	encoder := json.NewEncoder(to)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(struct {
+		V           int              `json:"v"`
+		Machine     protocol.Machine `json:"machine"`
+		Floor       protocol.Floor   `json:"floor"`
+		RecordingMS float64          `json:"recording_ms"`
+		NearFloorMS float64          `json:"near_floor_ms"`
+	}{1, hostload.Machine(), s.Floor(), s.Recording, leaderboard.NearFloor * leaderboard.FloorMS(s.Floor())})
+}
+
+func describe(doc layout.Document, s floor.Samples) {
+	f, show := s.Floor(), layout.Duration.Format
+	doc.Heading("The harness's floor on this machine (" + layout.Count(hostload.Machine().CPUs, "CPU") + ")")
+	doc.Table(layout.Table{
+		Columns: []layout.Column{{Title: "what", Key: true}, {Title: "typical", Right: true}, {Title: "p95", Right: true}},
+		Rows: [][]string{
+			{"smallest step of the clock", show(f.ClockResolutionMS), ""},
+			{"recorded for a call that does nothing", show(f.CallMS), show(stats.Percentile(s.Calls, 95))},
+			{"cost of recording a call", show(s.Recording), ""},
+			{fmt.Sprintf("delay in waking a trial, %d wide", f.Width), show(f.SchedulingMS), show(stats.Percentile(s.Wakes, 95))},
+		},
+	})
+	least := leaderboard.FloorMS(f)
+	doc.Aside(fmt.Sprintf("The floor is %s. A median of up to %s (%d× that) is partly the harness, and its row says so. "+
+		"An idle machine and a lower --parallel lower the floor.", show(least), show(leaderboard.NearFloor*least), leaderboard.NearFloor))
+}

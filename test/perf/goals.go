@@ -1,0 +1,93 @@
+package main
+
+// A suite is one run of a package's benchmarks.
+type suite struct {
+	// name is what -only matches.
+	name, dir, bench string
+	// benchtime is for a full run. Without one the suite has no goal, and only -brief runs it.
+	benchtime string
+	figures   []figure
+}
+
+// A figure is one metric of one benchmark.
+type figure struct {
+	label, benchmark, unit string
+	goal                   goal
+}
+
+// A goal is a bound. The zero goal is none: the figure only informs.
+type goal struct {
+	word  string
+	bound float64
+}
+
+func atMost(bound float64) goal  { return goal{"at most", bound} }
+func atLeast(bound float64) goal { return goal{"at least", bound} }
+
+func (g goal) metBy(value float64) bool {
+	return value == g.bound || (value < g.bound) == (g == atMost(g.bound))
+}
+
+const scale = "test/scale"
+
+var suites = []suite{
+	{"recording", "internal/bench", "Recording", "200x", []figure{
+		{"recording a call: ns beyond two clock reads", "Recording", "extra-ns", atMost(200)},
+		{"recording a call: allocations", "Recording", "allocs/call", atMost(0)},
+	}},
+	{"local-read", "pkg/providers/local", "ReadOverhead", "100000x", []figure{
+		{"local read ÷ bare pipe", "ReadOverhead", "ratio", atMost(1.5)},
+	}},
+	{"local-acquire", "cmd/sandclock", "AcquireOverhead", "300x", []figure{
+		{"local acquire ÷ bwrap", "AcquireOverhead", "ratio", atMost(2)},
+	}},
+	{"docker", "pkg/providers/docker", "FilesOverhead", "400x", []figure{
+		{"docker list ÷ bare client", "FilesOverhead/list", "ratio", atMost(1.02)},
+		{"docker write ÷ bare client", "FilesOverhead/write", "ratio", atMost(1.02)},
+		{"docker read ÷ bare client", "FilesOverhead/read", "ratio", atMost(1.02)},
+	}},
+	{"http", "pkg/providers/e2b", "Overhead", "20x", []figure{
+		{"HTTP list ÷ net/http, median", "Overhead/list/p50", "ratio", atMost(1.05)},
+		{"HTTP write ÷ net/http, median", "Overhead/write/p50", "ratio", atMost(1.05)},
+		{"HTTP read ÷ net/http, median", "Overhead/read/p50", "ratio", atMost(1.05)},
+		{"HTTP list ÷ net/http, p95", "Overhead/list/p95", "ratio", atMost(1.1)},
+		{"HTTP write ÷ net/http, p95", "Overhead/write/p95", "ratio", atMost(1.1)},
+		{"HTTP read ÷ net/http, p95", "Overhead/read/p95", "ratio", atMost(1.1)},
+	}},
+	{"bootstrap", "pkg/stats", "AgainstNumPy", "11x", []figure{
+		{"bootstrap: times faster than NumPy", "BootstrapAgainstNumPy", "speedup", atLeast(50)},
+	}},
+	{"run", scale, "DefaultRun", "3x", []figure{
+		{"default run ÷ time in trials", "DefaultRun", "ratio", atMost(1.5)},
+		{"default run: seconds more", "DefaultRun", "extra-s", goal{}},
+	}},
+	{"lane", scale, "LaneUse", "1x", []figure{
+		{"lane use ÷ what two round trips allow", "LaneUse", "ratio", atLeast(0.9)},
+	}},
+	{"fleet", scale, "Fleet", "1x", []figure{
+		{"fleet rate ÷ bare JetStream", "Fleet", "ratio", atLeast(0.7)},
+		{"fleet: trials a second", "Fleet", "trials/s", goal{}},
+		{"10× the trials: time per trial", "Fleet", "time-growth", atMost(1.2)},
+		{"10× the trials: coordinator, MiB more", "Fleet", "coordinator-growth-MiB", atMost(64)},
+		{"10× the trials: job host, MiB more", "Fleet", "jobhost-growth-MiB", atMost(64)},
+		{"fleet's run: collector's memory ÷ allowance", "Fleet", "collector-of-allowance", atMost(1)},
+		{"fleet's run: report's memory ÷ allowance", "Fleet", "report-of-allowance", atMost(1)},
+	}},
+	{"large", scale, "LargeRun", "1x", []figure{
+		{"1,000 units: report's share of all cores", "LargeRun", "of-cores", atLeast(0.85)},
+		{"1,000 units: report's memory ÷ allowance", "LargeRun", "report-of-allowance", atMost(1)},
+		{"1,000 units: collector's memory ÷ allowance", "LargeRun", "collector-of-allowance", atMost(1)},
+	}},
+	{"live", scale, "LivePage", "1x", []figure{
+		{"live page, 10 results/s: share of all cores", "LivePage/results=10", "of-cores", atMost(0.3)},
+		{"live page, 1,000 results/s: share of all cores", "LivePage/results=1000", "of-cores", atMost(0.3)},
+	}},
+	{"year", scale, "YearOfRuns", "1x", []figure{
+		{"a year of runs: collector's MiB", "YearOfRuns", "collector-MiB", atMost(100)},
+	}},
+
+	{name: "profiling", dir: "pkg/stats", bench: "Bootstrap$"},
+	{name: "profiling", dir: "internal/leaderboard", bench: "."},
+	{name: "profiling", dir: "internal/runfolder", bench: "."},
+	{name: "profiling", dir: "internal/textfile", bench: "."},
+}
