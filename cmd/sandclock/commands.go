@@ -5,6 +5,7 @@ import (
 
 	"github.com/sandclock/sandclock/internal/cli"
 	"github.com/sandclock/sandclock/internal/cli/agentcmd"
+	"github.com/sandclock/sandclock/internal/cli/calibratecmd"
 	"github.com/sandclock/sandclock/internal/cli/collectorcmd"
 	"github.com/sandclock/sandclock/internal/cli/comparecmd"
 	"github.com/sandclock/sandclock/internal/cli/coordinatorcmd"
@@ -26,6 +27,7 @@ import (
 
 var commands = []func(*cli.App) *cobra.Command{
 	agentcmd.Command,
+	calibratecmd.Command,
 	collectorcmd.Command,
 	comparecmd.Command,
 	coordinatorcmd.Command,
