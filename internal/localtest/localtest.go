@@ -3,6 +3,8 @@
 package localtest
 
 import (
+	"encoding/json"
+	"fmt"
 	"testing"
 
 	"github.com/sandclock/sandclock/internal/testenv"
@@ -20,7 +22,11 @@ func Provider(t testing.TB) providers.Provider {
 // A sandbox that the test forgets ends with the test binary.
 func At(t testing.TB, isolation string) providers.Provider {
 	t.Helper()
-	provider, err := (&local.Settings{Isolation: isolation}).Open(providers.Host{})
+	settings := local.Kind.NewSettings()
+	if err := json.Unmarshal(fmt.Appendf(nil, `{"isolation": %q}`, isolation), settings); err != nil {
+		t.Fatal(err)
+	}
+	provider, err := settings.Open(providers.Host{})
 	if err == nil {
 		_, err = provider.Prepare(t.Context(), providers.Spec{})
 	}

@@ -34,7 +34,7 @@ func setups() (all []setup) {
 // open returns a provider with a temporary folder of its own.
 func open(t testing.TB, s setup) *provider {
 	t.Helper()
-	opened, err := (&Settings{Isolation: s.level}).Open(providers.Host{})
+	opened, err := (&settings{Isolation: s.level}).Open(providers.Host{})
 	if err != nil {
 		t.Fatal(err)
 	}

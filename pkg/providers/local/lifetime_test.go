@@ -107,7 +107,7 @@ func TestJobHost(t *testing.T) {
 	if len(args) < 3 {
 		return
 	}
-	p := must((&Settings{Isolation: args[0]}).Open(providers.Host{})).(*provider)
+	p := must((&settings{Isolation: args[0]}).Open(providers.Host{})).(*provider)
 	box := create(t, p, providers.Spec{Labels: providers.Labels{Run: args[1], Attempt: "a1"}})
 	succeed(t, box, sleeper(args[2]).script())
 	fmt.Println(box.ID())

@@ -32,20 +32,20 @@ var Kind = providers.Kind{
 	Summary:       "Kernel-isolated processes on this machine; needs no daemon, root or account",
 	TestedAgainst: "the real Linux kernel; macOS is cross-compiled but untested",
 	Abilities:     abilities,
-	NewSettings:   func() providers.Settings { return &Settings{Isolation: auto} },
+	NewSettings:   func() providers.Settings { return &settings{Isolation: auto} },
 }
 
 var abilities = providers.Abilities{NetworkOff: true, NetworkOn: true, NativeList: true, Confinement: true, OnHost: true}
 
 const auto = "auto"
 
-// Settings are the provider's keys in a suite file.
-type Settings struct {
+// settings are the provider's keys in a suite file.
+type settings struct {
 	Isolation string `json:"isolation" enum:"auto,namespaces,landlock,seatbelt" doc:"The level of isolation to insist on: namespaces or landlock on Linux, seatbelt on macOS. With auto, the strongest that works."`
 }
 
 // Open checks the settings. The level of isolation is tried by Prepare.
-func (s *Settings) Open(providers.Host) (providers.Provider, error) {
+func (s *settings) Open(providers.Host) (providers.Provider, error) {
 	candidates := levels
 	if level := strings.ToLower(strings.TrimSpace(cmp.Or(s.Isolation, auto))); slices.Contains(levels, level) {
 		candidates = []string{level}

@@ -44,7 +44,7 @@ func TestDescriptionNamesTheLevelAndClaimsNoSize(t *testing.T) {
 }
 
 func TestUnknownIsolationIsRefused(t *testing.T) {
-	_, err := (&Settings{Isolation: "none"}).Open(providers.Host{})
+	_, err := (&settings{Isolation: "none"}).Open(providers.Host{})
 	if err == nil || !strings.Contains(err.Error(), "use auto or "+levels[0]) {
 		t.Errorf("got %v", err)
 	}
@@ -61,7 +61,7 @@ func TestALevelThatFailsGivesWayToTheNext(t *testing.T) {
 
 func TestWithNoIsolationItRefusesAndSaysHowToGetSome(t *testing.T) {
 	weakest := levels[len(levels)-1]
-	p := must((&Settings{Isolation: weakest}).Open(providers.Host{})).(*provider)
+	p := must((&settings{Isolation: weakest}).Open(providers.Host{})).(*provider)
 	p.temp = t.TempDir() + "/absent"
 	_, err := p.Create(t.Context(), providers.Spec{})
 	if err == nil || !strings.Contains(err.Error(), remedies[weakest]) || providers.Classify(err).Owner != providers.OwnerHarness {

@@ -26,11 +26,11 @@ var Kind = providers.Kind{
 	Abilities: providers.Abilities{
 		Size: true, NetworkOff: true, NetworkOn: true, NativeList: true, Confinement: true, Paid: true,
 	},
-	NewSettings: func() providers.Settings { return &Settings{} },
+	NewSettings: func() providers.Settings { return &settings{} },
 }
 
-// Settings are the provider's keys in a suite file.
-type Settings struct {
+// settings are the provider's keys in a suite file.
+type settings struct {
 	Command string            `json:"command" doc:"The shell command that starts the plugin, from the working folder." private:"true"`
 	KeysEnv []string          `json:"keys_env" doc:"The environment variables that hold its keys. Each must be set, is passed on, and is kept out of all output."`
 	Options map[string]string `json:"options" doc:"Names and values that are handed to the plugin, and published with the results."`
@@ -45,11 +45,11 @@ var passedOn = []string{
 }
 
 // Open checks the settings and the keys. The program is started by the first call.
-func (s *Settings) Open(host providers.Host) (providers.Provider, error) {
+func (s *settings) Open(host providers.Host) (providers.Provider, error) {
 	return s.open(host, defaultPatience)
 }
 
-func (s *Settings) open(host providers.Host, patience time.Duration) (providers.Provider, error) {
+func (s *settings) open(host providers.Host, patience time.Duration) (providers.Provider, error) {
 	if strings.TrimSpace(s.Command) == "" {
 		return nil, errors.New("command is not set: in a suite file, give the provider `kind: plugin` and the `command` that starts your program")
 	}

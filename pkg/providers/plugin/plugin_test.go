@@ -27,8 +27,8 @@ var testSpec = providers.Spec{Labels: providers.Labels{Run: "r1"}}
 func open(t *testing.T, command string, patience time.Duration) providers.Provider {
 	t.Helper()
 	env := map[string]string{"PATH": os.Getenv("PATH"), "TMPDIR": t.TempDir(), "CANARY_KEY": canary, "OTHER_KEY": "another provider's"}
-	settings := Settings{Command: command, KeysEnv: []string{"CANARY_KEY"}}
-	p, err := settings.open(providers.Host{Getenv: func(name string) string { return env[name] }}, patience)
+	s := settings{Command: command, KeysEnv: []string{"CANARY_KEY"}}
+	p, err := s.open(providers.Host{Getenv: func(name string) string { return env[name] }}, patience)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -188,10 +188,10 @@ func TestAFailedStartSaysWhy(t *testing.T) {
 
 func TestOpenNamesWhatIsMissing(t *testing.T) {
 	host := providers.Host{Getenv: func(string) string { return "" }}
-	_, err := (&Settings{}).Open(host)
+	_, err := (&settings{}).Open(host)
 	wantError(t, err, "command is not set")
-	_, err = (&Settings{Command: "true", KeysEnv: []string{"ACME_KEY"}}).Open(host)
+	_, err = (&settings{Command: "true", KeysEnv: []string{"ACME_KEY"}}).Open(host)
 	wantError(t, err, "ACME_KEY is not set")
-	_, err = (&Settings{Command: "true", KeysEnv: []string{canary}}).Open(host)
+	_, err = (&settings{Command: "true", KeysEnv: []string{canary}}).Open(host)
 	wantError(t, err, "keys_env")
 }
