@@ -47,7 +47,7 @@ func (t *terminal) blankLine() {
 
 func (t *terminal) paragraph(style, first, text string) {
 	indent := strings.Repeat(" ", cells.StringWidth(first))
-	for _, line := range wrap(plaintext.Line(text), t.columns-len(indent)) {
+	for _, line := range Wrap(plaintext.Line(text), t.columns-len(indent)) {
 		t.WriteString(t.styled(style, first+line) + "\n")
 		first = indent
 	}
@@ -66,7 +66,7 @@ func (t *terminal) Caption(name, text string) {
 	if text != "" {
 		whole += ": " + plaintext.Line(text)
 	}
-	for i, line := range wrap(whole, t.columns) {
+	for i, line := range Wrap(whole, t.columns) {
 		if rest, named := strings.CutPrefix(line, name); named && i == 0 {
 			line = t.styled(bold, name) + rest
 		}
@@ -158,7 +158,8 @@ func shorten(text string, width int) string {
 	return cells.Truncate(text, head, "") + "…" + cells.TruncateLeft(text, total-(width-head-1), "")
 }
 
-func wrap(text string, width int) (lines []string) {
+// Wrap breaks text into lines of at most width cells, between words where it can.
+func Wrap(text string, width int) (lines []string) {
 	line := ""
 	for word := range strings.FieldsSeq(text) {
 		if line != "" && cells.StringWidth(line)+1+cells.StringWidth(word) <= width {
