@@ -42,7 +42,7 @@ func unit(provider string, successes, failures int, at levels) (results []protoc
 }
 
 func board(units ...[]protocol.Result) leaderboard.Leaderboard {
-	return leaderboard.Build([]runfolder.Run{{Results: slices.Concat(units...)}}, leaderboard.Options{})
+	return leaderboard.Build([]runfolder.Compact{runfolder.Run{Results: slices.Concat(units...)}.Compact()}, leaderboard.Options{})
 }
 
 func reads(ms float64) levels { return levels{"read_ms": ms} }
@@ -123,13 +123,13 @@ func TestAGateCannotPassForWantOfData(t *testing.T) {
 func TestUnitsMatchAcrossImagesAndWhatDiffersIsShown(t *testing.T) {
 	on := func(cpu, image, engine string, memory int64) leaderboard.Leaderboard {
 		results := unit("a", 20, 0, reads(10))
-		return leaderboard.Build([]runfolder.Run{{Results: results, Manifest: &runfolder.Manifest{
+		return leaderboard.Build([]runfolder.Compact{runfolder.Run{Results: results, Manifest: &runfolder.Manifest{
 			Plan: protocol.Plan{Trials: 20, Labels: map[string]string{"pr": image}, Units: []protocol.Unit{{UnitKey: results[0].UnitKey}}},
 			Hosts: []protocol.HostReport{{Machine: protocol.Machine{CPUModel: cpu, MemoryBytes: memory}, Providers: []protocol.ProviderReport{
 				{Provider: "a", Description: providers.Description{Image: image, Facts: map[string]string{"engine": engine}}},
 			}}},
 			End: &protocol.RunEnd{},
-		}}}, leaderboard.Options{})
+		}}.Compact()}, leaderboard.Options{})
 	}
 	before := on("EPYC", "box:1", "27", 16<<30)
 	c := mustCompare(t, before, on("EPYC", "box:2", "28", 16<<30-4096), compare.Options{})

@@ -103,7 +103,7 @@ func TestTheReportOfAPublishedDayHasTheNearestRankValuesOfItsRawTimes(t *testing
 	if raw, err := os.ReadFile(path); err != nil || json.Unmarshal(raw, &file) != nil {
 		t.Fatalf("cannot read %s: %v", path, err)
 	}
-	rows := leaderboard.Build([]runfolder.Run{mustRead(t, Options{}, path)}, leaderboard.Options{}).Boards[0].Rows
+	rows := leaderboard.Build([]runfolder.Compact{mustRead(t, Options{}, path).Compact()}, leaderboard.Options{}).Boards[0].Rows
 	for _, result := range file.Results {
 		var (
 			times []float64

@@ -143,8 +143,8 @@ func FuzzWhateverIsImportedCanBeReadBack(f *testing.F) {
 			}
 		}
 		back, err := runfolder.Read(save(t, lines.String())[0])
-		if err != nil || len(back.Results) != len(run.Results) {
-			t.Errorf("wrote %d results and read %d: %v", len(run.Results), len(back.Results), err)
+		if err != nil || len(back.Lines) != len(run.Results) {
+			t.Errorf("wrote %d results and read %d: %v", len(run.Results), len(back.Lines), err)
 		}
 	})
 }

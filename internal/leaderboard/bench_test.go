@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/sandclock/sandclock/internal/leaderboard"
 	"github.com/sandclock/sandclock/internal/runfolder"
 )
 
@@ -39,10 +40,11 @@ func BenchmarkBuild(b *testing.B) {
 	for _, size := range sizes {
 		b.Run(fmt.Sprintf("units=%d/trials=%d", size[0], size[1]), func(b *testing.B) {
 			run, values := filesRun(size[0], size[1])
+			runs := []runfolder.Compact{run.Compact()}
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
 			for b.Loop() {
-				build(run)
+				leaderboard.Build(runs, leaderboard.Options{})
 			}
 			runtime.ReadMemStats(&after)
 			b.ReportMetric(float64(after.TotalAlloc-before.TotalAlloc)/float64(b.N*values), "B/value")

@@ -11,7 +11,7 @@ import (
 
 // Build makes the leaderboard of runs, on every core, and changes nothing in them.
 // A unit that is in several runs pools their trials, and its rows say so.
-func Build(runs []runfolder.Run, options Options) Leaderboard {
+func Build(runs []runfolder.Compact, options Options) Leaderboard {
 	if options.Interval != stats.CalibratedMethod {
 		options.Interval = stats.PercentileMethod
 	}

@@ -55,7 +55,7 @@ func TestBuildLeavesItsInputAlone(t *testing.T) {
 func TestALeaderboardSurvivesJSONAndHasNoNullList(t *testing.T) {
 	nullList := regexp.MustCompile(`"(boards|units|runs|rows|neighbours|tied_with|warnings|notes|checks|causes|excluded|outliers|leftovers|hosts|labels|notices|imported|settings|seconds)":null`)
 	for _, runs := range [][]runfolder.Run{mixed(), nil} {
-		text := encode(t, leaderboard.Build(runs, leaderboard.Options{Interval: stats.CalibratedMethod}))
+		text := encode(t, buildWith(leaderboard.Options{Interval: stats.CalibratedMethod}, runs...))
 		var back leaderboard.Leaderboard
 		if err := json.Unmarshal([]byte(text), &back); err != nil {
 			t.Fatal(err)
@@ -143,7 +143,7 @@ func TestCalibratedRowsSayWhatWouldCloseThemAndDoubtAPerfectRate(t *testing.T) {
 	for _, result := range run.Results {
 		result.Series["solved"] = []float64{1}
 	}
-	boards := leaderboard.Build([]runfolder.Run{run}, leaderboard.Options{Interval: stats.CalibratedMethod}).Boards
+	boards := buildWith(leaderboard.Options{Interval: stats.CalibratedMethod}, run).Boards
 	wantJSON(t, "open", column(boards[0], func(r leaderboard.Row) []any {
 		return []any{r.P95CI.Open(), message(r.Notes, leaderboard.NoteOpenInterval)}
 	}),

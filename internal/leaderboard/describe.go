@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sandclock/sandclock/internal/runfolder"
 	"github.com/sandclock/sandclock/pkg/protocol"
 	"github.com/sandclock/sandclock/pkg/providers"
 	"github.com/sandclock/sandclock/pkg/stats"
@@ -44,7 +45,7 @@ func (u *unitData) describe() Unit {
 }
 
 // owner fills in what a bare line may leave out.
-func owner(r *protocol.Result) providers.Owner {
+func owner(r *runfolder.Line) providers.Owner {
 	if r.Outcome == protocol.OutcomeLost {
 		return cmp.Or(r.Owner, providers.OwnerExternal)
 	}
@@ -56,7 +57,7 @@ func (u *unitData) countFailures(facts *Facts) {
 		switch {
 		case a.Outcome == protocol.OutcomeOK:
 			facts.Judged++
-		case owner(a.Result) == providers.OwnerProvider:
+		case owner(a.Line) == providers.OwnerProvider:
 			facts.Judged++
 			facts.Failures++
 		}
@@ -73,7 +74,7 @@ func (u *unitData) causes() []Cause {
 		if a.Outcome == protocol.OutcomeOK {
 			continue
 		}
-		cause := Cause{Owner: owner(a.Result), Step: a.Step, Limit: a.Limit}
+		cause := Cause{Owner: owner(a.Line), Step: a.Step, Limit: a.Limit}
 		if errorsOf[cause] == nil {
 			errorsOf[cause] = map[string]int{}
 		}
@@ -108,8 +109,8 @@ func (u *unitData) leftovers() []protocol.Leftover {
 					found = append(found, leftover)
 				}
 			}
-		case len(a.Leftovers) > 0:
-			found = append(found, a.Leftovers...)
+		case len(a.Leftovers()) > 0:
+			found = append(found, a.Leftovers()...)
 		case a.Cleanup == protocol.CleanupUnconfirmed:
 			found = append(found, protocol.Leftover{Provider: a.Provider, Attempt: a.Attempt, Reason: "its deletion was not confirmed"})
 		}

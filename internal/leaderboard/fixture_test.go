@@ -65,7 +65,15 @@ func planned(run runfolder.Run, providers ...string) runfolder.Run {
 }
 
 func build(runs ...runfolder.Run) leaderboard.Leaderboard {
-	return leaderboard.Build(runs, leaderboard.Options{})
+	return buildWith(leaderboard.Options{}, runs...)
+}
+
+func buildWith(options leaderboard.Options, runs ...runfolder.Run) leaderboard.Leaderboard {
+	var compact []runfolder.Compact
+	for _, run := range runs {
+		compact = append(compact, run.Compact())
+	}
+	return leaderboard.Build(compact, options)
 }
 
 func encode(t *testing.T, v any) string {

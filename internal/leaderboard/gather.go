@@ -19,7 +19,7 @@ type unitData struct {
 	// The rest is set by settle.
 	metrics []protocol.Metric
 	// counted is the successes that are not excluded, ordered by run and attempt.
-	counted []*protocol.Result
+	counted []*runfolder.Line
 	// history is the same trials in the order in which they ran.
 	history []moment
 	reports []protocol.ProviderReport
@@ -36,14 +36,14 @@ type unitPlan struct {
 
 // An attempt is a result with what its manifest says of it.
 type attempt struct {
-	*protocol.Result
+	*runfolder.Line
 	// manifest is nil for a line of a bare file.
 	manifest        *runfolder.Manifest
 	excluded, noted *protocol.Finding
 }
 
 // gather sorts the input by unit.
-func gather(runs []runfolder.Run) []*unitData {
+func gather(runs []runfolder.Compact) []*unitData {
 	byKey := map[protocol.UnitKey]*unitData{}
 	unit := func(key protocol.UnitKey) *unitData {
 		if byKey[key] == nil {
@@ -67,8 +67,8 @@ func gather(runs []runfolder.Run) []*unitData {
 		if run.Manifest != nil {
 			excluded, noted = byAttempt(run.Manifest.Excluded), byAttempt(run.Manifest.Noted)
 		}
-		for i := range run.Results {
-			result := &run.Results[i]
+		for i := range run.Lines {
+			result := &run.Lines[i]
 			u := unit(result.UnitKey)
 			u.attempts = append(u.attempts, attempt{result, run.Manifest, excluded[result.Attempt], noted[result.Attempt]})
 		}
@@ -88,31 +88,30 @@ func byAttempt(findings []protocol.Finding) map[string]*protocol.Finding {
 func (u *unitData) settle() {
 	// Of two copies of a line, the one whose manifest knows most comes first, and stays.
 	slices.SortFunc(u.attempts, func(a, b attempt) int {
-		return cmp.Or(compareResults(a.Result, b.Result), cmp.Compare(progress(b.manifest), progress(a.manifest)))
+		return cmp.Or(compareLines(a.Line, b.Line), cmp.Compare(progress(b.manifest), progress(a.manifest)))
 	})
 	u.attempts = slices.CompactFunc(u.attempts, func(a, b attempt) bool {
-		return a.Attempt != "" && compareResults(a.Result, b.Result) == 0
+		return a.Attempt != "" && compareLines(a.Line, b.Line) == 0
 	})
 	for _, a := range u.attempts {
 		if a.Outcome == protocol.OutcomeOK && a.excluded == nil {
-			u.counted = append(u.counted, a.Result)
+			u.counted = append(u.counted, a.Line)
 		}
 	}
 	u.metrics, u.history = u.findMetrics(), chronicle(u.counted)
 	u.readHosts()
 }
 
-// compareResults orders by run and attempt. Lines of a bare file may have neither,
+// compareLines orders by run and attempt. Lines of a bare file may have neither,
 // and two runs may share a name, so what they measured decides the rest.
-func compareResults(a, b *protocol.Result) int {
+func compareLines(a, b *runfolder.Line) int {
 	if order := cmp.Or(cmp.Compare(a.Run, b.Run), cmp.Compare(a.Attempt, b.Attempt), a.Started.Compare(b.Started),
 		a.Ended.Compare(b.Ended), cmp.Compare(a.Round, b.Round), cmp.Compare(a.Outcome, b.Outcome)); order != 0 {
 		return order
 	}
-	names := slices.Sorted(maps.Keys(a.Series))
-	order := slices.Compare(names, slices.Sorted(maps.Keys(b.Series)))
-	for _, name := range names {
-		order = cmp.Or(order, slices.Compare(a.Series[name], b.Series[name]))
+	order := slices.Compare(a.Names(), b.Names())
+	for _, name := range a.Names() {
+		order = cmp.Or(order, slices.Compare(a.Series(name), b.Series(name)))
 	}
 	return order
 }

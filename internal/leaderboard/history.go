@@ -6,19 +6,19 @@ import (
 	"time"
 
 	"github.com/sandclock/sandclock/internal/runcheck"
-	"github.com/sandclock/sandclock/pkg/protocol"
+	"github.com/sandclock/sandclock/internal/runfolder"
 	"github.com/sandclock/sandclock/pkg/stats"
 )
 
 // A moment is a trial and its circumstances, which are the same for every metric.
 type moment struct {
-	result *protocol.Result
+	result *runfolder.Line
 	trial  runcheck.Trial
 }
 
 // chronicle puts trials in the order in which they ran. Rounds come before clocks,
 // so that skew between job hosts can reorder trials only within a round.
-func chronicle(counted []*protocol.Result) []moment {
+func chronicle(counted []*runfolder.Line) []moment {
 	type round struct {
 		run    string
 		number int
@@ -67,7 +67,7 @@ func (u *unitData) summaries(board *Board) (trials []runcheck.Trial, starts []ti
 	trials, starts = make([]runcheck.Trial, 0, len(u.history)), make([]time.Time, 0, len(u.history))
 	var scratch []float64
 	for _, m := range u.history {
-		values := m.result.Series[board.Metric]
+		values := m.result.Series(board.Metric)
 		if len(values) == 0 {
 			continue
 		}

@@ -27,7 +27,7 @@ func (u *unitData) findMetrics() (metrics []protocol.Metric) {
 		return metrics
 	}
 	for _, a := range u.attempts {
-		for name := range a.Series {
+		for _, name := range a.Names() {
 			seen[name] = true
 		}
 	}
@@ -49,7 +49,7 @@ func (u *unitData) kindOf(metric protocol.Metric) Kind {
 		return KindDuration
 	}
 	for _, result := range u.counted {
-		if slices.ContainsFunc(result.Series[metric.Name], func(v float64) bool { return v < 0 || v > 1 }) {
+		if slices.ContainsFunc(result.Series(metric.Name), func(v float64) bool { return v < 0 || v > 1 }) {
 			return KindNumber
 		}
 	}

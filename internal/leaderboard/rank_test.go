@@ -120,7 +120,7 @@ func TestStrictWithholdsWarnedAndFailingRows(t *testing.T) {
 		trials("limited", 20, 40, 0.1), failures("limited", 9, protocol.Result{Owner: "account"}))
 	wantJSON(t, "by default", ranks(build(run).Boards[0]), `["drifts 1 []","fails 2 []","at10 3 []","limited 4 []"]`)
 
-	board := leaderboard.Build([]runfolder.Run{run}, leaderboard.Options{Strict: true}).Boards[0]
+	board := buildWith(leaderboard.Options{Strict: true}, run).Boards[0]
 	wantJSON(t, "strictly", ranks(board), `["at10 1 []","limited 2 []","drifts -","fails -"]`)
 	wantJSON(t, "reasons", column(board, func(r leaderboard.Row) string { return r.Reason }),
 		`["","","withheld by --strict: it failed trend","withheld by --strict: the provider failed 3 of 23 attempts"]`)

@@ -11,17 +11,13 @@ import (
 
 // buildRow works out all of a row that does not depend on the other rows.
 func buildRow(board *Board, data *unitData, unit *Unit, method stats.Method) Row {
-	trials, starts := data.summaries(board)
-	row := Row{
-		Provider: unit.Provider, Trials: len(trials), Attempts: unit.Attempts, Facts: unit.Facts,
-		TiedWith: []string{}, Warnings: []Warning{}, Checks: []Check{},
-	}
+	row := Row{Provider: unit.Provider, Attempts: unit.Attempts, Facts: unit.Facts, TiedWith: []string{}, Warnings: []Warning{}, Checks: []Check{}}
+	checks := row.readTrials(board, data)
 	var own notes
-	if len(trials) > 0 {
+	if row.Trials > 0 {
 		series := data.series(board.Metric)
 		sample := stats.Pool(series)
-		row.Samples, row.WorstTrial = sample.Len(), worst(board, trials)
-		row.Distribution, row.Timeline = distribution(sample, series), timeline(trials, starts)
+		row.Samples, row.Distribution = sample.Len(), distribution(sample, series)
 		row.setFigures(board, sample.Bootstrap(method))
 		if board.Kind == KindRate && row.MeanCI != nil {
 			row.doubtRate(method)
@@ -31,24 +27,34 @@ func buildRow(board *Board, data *unitData, unit *Unit, method stats.Method) Row
 		}
 	}
 	row.Notes = append([]Note{}, slices.Concat(unit.Notes, data.metricNotes(board, &row), own)...)
-	if board.Kind == KindDuration {
-		row.setChecks(runcheck.Run(runcheck.Row{Trials: trials, OnHost: data.onHost()}))
-	}
+	row.setChecks(checks)
 	return row
+}
+
+// readTrials does all that needs each trial's own summary, so that those are gone before the long bootstrap.
+func (r *Row) readTrials(board *Board, data *unitData) (checks []runcheck.Outcome) {
+	trials, starts := data.summaries(board)
+	if r.Trials = len(trials); r.Trials > 0 {
+		r.WorstTrial, r.Timeline = worst(board, trials), timeline(trials, starts)
+	}
+	if board.Kind != KindDuration {
+		return nil
+	}
+	return runcheck.Run(runcheck.Row{Trials: trials, OnHost: data.onHost()})
 }
 
 // series returns each counted trial's values of a metric, ordered by run and attempt.
 func (u *unitData) series(metric string) [][]float64 {
 	series := make([][]float64, len(u.counted))
 	for i, result := range u.counted {
-		series[i] = result.Series[metric]
+		series[i] = result.Series(metric)
 	}
 	return series
 }
 
 func (u *unitData) countValues(metric string) (count int64) {
 	for _, result := range u.counted {
-		count += int64(len(result.Series[metric]))
+		count += int64(len(result.Series(metric)))
 	}
 	return count
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // manifests returns each run's manifest once, oldest first. Of two copies of a run it takes the later.
-func manifests(runs []runfolder.Run) (all []*runfolder.Manifest) {
+func manifests(runs []runfolder.Compact) (all []*runfolder.Manifest) {
 	for _, run := range runs {
 		if run.Manifest != nil {
 			all = append(all, run.Manifest)
@@ -39,14 +39,14 @@ func progress(m *runfolder.Manifest) int {
 }
 
 // describeRuns lists the runs that have a manifest, and then those known only from their lines.
-func describeRuns(runs []runfolder.Run) []Run {
+func describeRuns(runs []runfolder.Compact) []Run {
 	described, bare := []Run{}, map[string]*Run{}
 	for _, run := range runs {
 		if run.Manifest != nil {
 			continue
 		}
-		for i := range run.Results {
-			result := &run.Results[i]
+		for i := range run.Lines {
+			result := &run.Lines[i]
 			if bare[result.Run] == nil {
 				bare[result.Run] = new(blankRun(result.Run))
 			}
@@ -99,7 +99,7 @@ func describeRun(m *runfolder.Manifest) Run {
 	return run
 }
 
-func inputWarnings(runs []runfolder.Run) []string {
+func inputWarnings(runs []runfolder.Compact) []string {
 	warnings := set{}
 	for _, run := range runs {
 		warnings.add(run.Warnings...)

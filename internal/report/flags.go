@@ -40,7 +40,7 @@ func (f *Flags) Options() leaderboard.Options {
 
 // Print writes a leaderboard to standard output in the chosen format. Only a page
 // needs the runs, for its raw data.
-func (f *Flags) Print(app *cli.App, lb leaderboard.Leaderboard, runs []runfolder.Run) error {
+func (f *Flags) Print(app *cli.App, lb leaderboard.Leaderboard, runs []runfolder.Compact) error {
 	var err error
 	switch f.format.value {
 	case "json":

@@ -35,7 +35,7 @@ func Templates() *template.Template {
 }
 
 // WriteHTML writes the leaderboard of runs as one page that fetches nothing and has no script.
-func WriteHTML(to io.Writer, lb leaderboard.Leaderboard, runs []runfolder.Run) (err error) {
+func WriteHTML(to io.Writer, lb leaderboard.Leaderboard, runs []runfolder.Compact) (err error) {
 	page := NewPage(lb)
 	if page.Embedded, err = embedded(runs); err != nil {
 		return err

@@ -27,7 +27,7 @@ import (
 func pageOf(t *testing.T, run *reporttest.Run) string {
 	t.Helper()
 	var out strings.Builder
-	if err := WriteHTML(&out, build(run), []runfolder.Run{run.Run}); err != nil {
+	if err := WriteHTML(&out, build(run), []runfolder.Compact{run.Compact()}); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
@@ -89,7 +89,7 @@ func TestDataInsideThePageGivesBackItsFigures(t *testing.T) {
 		t.Fatal(err)
 	}
 	read.Manifest = run.Manifest
-	if diff := cmp.Diff(build(run), leaderboard.Build([]runfolder.Run{read}, leaderboard.Options{})); diff != "" {
+	if diff := cmp.Diff(build(run), leaderboard.Build([]runfolder.Compact{read}, leaderboard.Options{})); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -99,7 +99,7 @@ func TestPagePointsToDataThatIsTooLargeToCarry(t *testing.T) {
 	lb := build(run)
 	run.Results[0].Series["read_ms"] = make([]float64, MaxEmbeddedValues)
 	var page strings.Builder
-	if err := WriteHTML(&page, lb, []runfolder.Run{run.Run}); err != nil {
+	if err := WriteHTML(&page, lb, []runfolder.Compact{run.Compact()}); err != nil {
 		t.Fatal(err)
 	}
 	if strings.Contains(page.String(), "base64") || !strings.Contains(page.String(), `href="trials.jsonl"`) {

@@ -19,14 +19,11 @@ const (
 )
 
 // embedded returns the runs' attempts as a gzipped data URL, or "" if they are too many.
-func embedded(runs []runfolder.Run) (template.URL, error) {
+func embedded(runs []runfolder.Compact) (template.URL, error) {
 	size := 0
 	for _, run := range runs {
-		for i := range run.Results {
-			size += valuesPerAttempt
-			for _, values := range run.Results[i].Series {
-				size += len(values)
-			}
+		for i := range run.Lines {
+			size += valuesPerAttempt + len(run.Lines[i].Values())
 		}
 	}
 	if size > MaxEmbeddedValues {
@@ -41,7 +38,8 @@ func embedded(runs []runfolder.Run) (template.URL, error) {
 	}
 	lines := json.NewEncoder(packed)
 	for _, run := range runs {
-		for _, result := range run.Results {
+		for i := range run.Lines {
+			result := run.Lines[i].Result()
 			result.V = runfolder.FormatVersion
 			if err := lines.Encode(result); err != nil {
 				return "", err

@@ -15,11 +15,12 @@ import (
 // Publish reads a run folder and replaces its leaderboard.json and report.html.
 // The caller must be the folder's only writer.
 func Publish(dir string, options leaderboard.Options) (leaderboard.Leaderboard, error) {
+	defer HoldMemory()()
 	run, err := runfolder.Read(dir)
 	if err != nil {
 		return leaderboard.Leaderboard{}, err
 	}
-	runs := []runfolder.Run{run}
+	runs := []runfolder.Compact{run}
 	lb := leaderboard.Build(runs, options)
 	var file bytes.Buffer
 	if err := WriteHTML(&file, lb, runs); err != nil {

@@ -23,7 +23,7 @@ var update = flag.Bool("update", false, "rewrite the golden files")
 type unit = reporttest.Unit
 
 func build(run *reporttest.Run) leaderboard.Leaderboard {
-	return leaderboard.Build([]runfolder.Run{run.Run}, leaderboard.Options{})
+	return leaderboard.Build([]runfolder.Compact{run.Compact()}, leaderboard.Options{})
 }
 
 func healthy() *reporttest.Run {
@@ -105,7 +105,7 @@ func TestCSVIsAsInItsGoldenFile(t *testing.T) {
 func TestTableFitsTheTerminalAndKeepsItsMedians(t *testing.T) {
 	run := twoRegions()
 	wide := reporttest.New("wide", 9, unit{Provider: strings.Repeat("沙箱", 30), Region: strings.Repeat("r", 63), ReadMS: 7, OK: 5, Failed: 1, Error: strings.Repeat("e", 999)})
-	lb := leaderboard.Build([]runfolder.Run{run.Run, wide.Run}, leaderboard.Options{})
+	lb := leaderboard.Build([]runfolder.Compact{run.Compact(), wide.Compact()}, leaderboard.Options{})
 	measure := runewidth.Condition{}
 	for columns := 40; columns <= 130; columns += 3 {
 		table := summary(layout.Terminal(columns, false), lb)

@@ -20,8 +20,8 @@ import (
 // quotedBytes is how much of a bad value an error repeats.
 const quotedBytes = 40
 
-// A line is a result as it is written. Its own fields hide the result's.
-type line struct {
+// A writtenLine is a result as it is written. Its own fields hide the result's.
+type writtenLine struct {
 	protocol.Result
 	Series  map[string]values `json:"series"`
 	Detail  skipped           `json:"detail"`
@@ -47,7 +47,7 @@ type skipped struct{}
 
 func (*skipped) UnmarshalJSON([]byte) error { return nil }
 
-// values is one series. A plain []float64 would read null as zero, and keep spare capacity.
+// values is one series. A plain []float64 would read null as zero.
 type values struct {
 	numbers []float64
 	problem string
@@ -83,7 +83,7 @@ func (v *values) UnmarshalJSON(text []byte) error {
 
 // decodeLine returns a checked result, with its names in their one spelling.
 func decodeLine(text []byte) (protocol.Result, error) {
-	var l line
+	var l writtenLine
 	err := json.Unmarshal(text, &l)
 	if newer := checkVersion(text, l.V, err); newer != nil {
 		return protocol.Result{}, newer
@@ -151,7 +151,7 @@ func checkedSeries(written map[string]values) (map[string][]float64, error) {
 		if v.problem != "" {
 			return nil, fmt.Errorf("series %q %s", plaintext.Clip(spelling, quotedBytes), v.problem)
 		}
-		series[shared(name)] = v.numbers
+		series[name] = v.numbers
 	}
 	return series, nil
 }

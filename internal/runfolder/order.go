@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/sandclock/sandclock/pkg/protocol"
 )
 
 // unnamed starts the stand-in ID of a line without an attempt. Decoded JSON is
@@ -16,15 +14,20 @@ import (
 const unnamed = "\xff"
 
 // contentKey orders results that nothing else tells apart.
-func contentKey(r protocol.Result) string {
-	text, _ := json.Marshal(r) // It was decoded from JSON.
+func contentKey(r Line) string {
+	text, _ := json.Marshal(r.Result()) // It was decoded from JSON.
 	sum := sha256.Sum256(text)
 	return unnamed + string(sum[:15])
 }
 
 // orderOnce sorts results by run and attempt, and keeps one of each. What it
 // keeps depends on their content alone, never on the order of the lines.
-func orderOnce(results []protocol.Result) (kept []protocol.Result, warnings []string) {
+func orderOnce(results []Line) (kept []Line, warnings []string) {
+	for i := range results {
+		if results[i].Attempt == "" {
+			results[i].Attempt = contentKey(results[i])
+		}
+	}
 	slices.SortFunc(results, byAttempt)
 	if nameUnnamed(results) {
 		slices.SortFunc(results, byAttempt)
@@ -53,18 +56,18 @@ func orderOnce(results []protocol.Result) (kept []protocol.Result, warnings []st
 	return kept, warnings
 }
 
-func byAttempt(a, b protocol.Result) int {
+func byAttempt(a, b Line) int {
 	return cmp.Or(strings.Compare(a.Run, b.Run), strings.Compare(a.Attempt, b.Attempt))
 }
 
 // byPrecedence follows the bus, where the first result for an attempt wins.
-func byPrecedence(a, b protocol.Result) int {
+func byPrecedence(a, b Line) int {
 	return cmp.Or(a.Ended.Compare(b.Ended), strings.Compare(contentKey(a), contentKey(b)))
 }
 
 // nameUnnamed gives each line without an attempt its own ID. The IDs include a
 // digest of all such lines, so that two files can be joined without a clash.
-func nameUnnamed(sorted []protocol.Result) (found bool) {
+func nameUnnamed(sorted []Line) (found bool) {
 	digest := sha256.New()
 	var indexes []int
 	for i := range sorted {
@@ -82,10 +85,10 @@ func nameUnnamed(sorted []protocol.Result) (found bool) {
 
 // unifySpellings makes one name of providers, or regions, that differ only in
 // letter case. It takes the spelling with the fewest capitals at its start.
-func unifySpellings(results []protocol.Result) {
-	for _, field := range []func(*protocol.Result) *string{
-		func(r *protocol.Result) *string { return &r.Provider },
-		func(r *protocol.Result) *string { return &r.Region },
+func unifySpellings(results []Line) {
+	for _, field := range []func(*Line) *string{
+		func(r *Line) *string { return &r.Provider },
+		func(r *Line) *string { return &r.Region },
 	} {
 		chosen := map[string]string{}
 		for i := range results {

@@ -27,27 +27,28 @@ const (
 )
 
 // Read loads a run folder, or a bare file of trials. A folder without a manifest
-// reads as a bare file. The folder may still be growing.
-func Read(path string) (Run, error) {
+// reads as a bare file. The folder may still be growing. Each attempt is there
+// once, ordered by run and attempt.
+func Read(path string) (Compact, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		if name := filepath.Base(path); err == nil && (name == ManifestFile || name == LeaderboardFile || name == PageFile) {
-			return Run{}, fmt.Errorf("%s does not hold the trials: give its folder, %s", path, filepath.Dir(path))
+			return Compact{}, fmt.Errorf("%s does not hold the trials: give its folder, %s", path, filepath.Dir(path))
 		}
 		return readTrials(path, true)
 	}
 	// The manifest comes first: if it has an end, the trials read after it are complete.
 	manifest, err := ReadManifest(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return Run{}, err
+		return Compact{}, err
 	}
 	run, err := readTrials(filepath.Join(path, TrialsFile), manifest == nil)
 	switch missing := errors.Is(err, fs.ErrNotExist); {
 	case missing && manifest == nil:
-		return Run{}, notARunFolder(path)
+		return Compact{}, notARunFolder(path)
 	case missing && manifest.End == nil:
 		// The run has yet to store its first result.
 	case err != nil:
-		return Run{}, err
+		return Compact{}, err
 	}
 	if run.Manifest = manifest; manifest != nil {
 		spellLikeLines(manifest.Plan.Units)

@@ -35,7 +35,8 @@ func folderOf(t testing.TB, files map[string]string) string {
 }
 
 func readText(text string) (Run, error) {
-	return decodeTrials(TrialsFile, textfile.NewLines(TrialsFile, strings.NewReader(text), MaxLineBytes), 0, true)
+	run, err := decodeTrials(TrialsFile, textfile.NewLines(TrialsFile, strings.NewReader(text), MaxLineBytes), 0, true)
+	return run.Expand(), err
 }
 
 func mustRead(t *testing.T, text string) Run {
@@ -153,7 +154,7 @@ func TestFileAsPeopleSaveItReadsLikeACleanOne(t *testing.T) {
 		"letter case": goodLine + shouted.Replace(second),
 	} {
 		got, err := Read(filepath.Join(folderOf(t, map[string]string{"saved": text}), "saved"))
-		if diff := cmp.Diff(mustRead(t, clean), got); err != nil || diff != "" {
+		if diff := cmp.Diff(mustRead(t, clean), got.Expand()); err != nil || diff != "" {
 			t.Errorf("%s: %v %s", name, err, diff)
 		}
 	}
@@ -174,7 +175,7 @@ func TestPlanAndLinesAgreeOnSpelling(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if unit, result := run.Manifest.Plan.Units[0], run.Results[0]; unit.UnitKey != result.UnitKey || result.Series[unit.Metrics[0].Name] == nil {
+	if unit, result := run.Manifest.Plan.Units[0], run.Lines[0].Result(); unit.UnitKey != result.UnitKey || result.Series[unit.Metrics[0].Name] == nil {
 		t.Errorf("got %+v and %+v", unit, result)
 	}
 }
@@ -194,7 +195,7 @@ func BenchmarkRead(b *testing.B) {
 		runtime.ReadMemStats(&memory)
 		return float64(memory.HeapAlloc)
 	}
-	var run Run
+	var run Compact
 	var err error
 	before := heap()
 	for b.Loop() {
@@ -206,23 +207,13 @@ func BenchmarkRead(b *testing.B) {
 	runtime.KeepAlive(run)
 }
 
-func TestEqualFactsAreHeldOnce(t *testing.T) {
-	withFacts := func(id string) string {
-		return okLine(id, `{},"sandbox":{"id":"`+id+`","image":"box"}`)
-	}
-	results := mustRead(t, withFacts("a")+withFacts("b")).Results
-	if results[0].Sandbox != results[1].Sandbox || results[0].Sandbox.Image != "box" {
-		t.Errorf("got %p and %p: %+v", results[0].Sandbox, results[1].Sandbox, results[0].Sandbox)
-	}
-}
-
 func TestFolderMayLackItsManifestOrItsFirstResult(t *testing.T) {
 	run, err := Read(folderOf(t, map[string]string{TrialsFile: goodLine}))
-	if err != nil || run.Manifest != nil || len(run.Results) != 1 {
+	if err != nil || run.Manifest != nil || len(run.Lines) != 1 {
 		t.Errorf("without a manifest: got %+v, %v", run, err)
 	}
 	run, err = Read(folderOf(t, map[string]string{ManifestFile: `{"v":1,"plan":{"run":"r"}}`}))
-	if err != nil || run.Manifest.Plan.Run != "r" || len(run.Results) != 0 {
+	if err != nil || run.Manifest.Plan.Run != "r" || len(run.Lines) != 0 {
 		t.Errorf("without trials: got %+v, %v", run, err)
 	}
 }
@@ -254,8 +245,9 @@ func FuzzTrials(f *testing.F) {
 		if err != nil {
 			return
 		}
+		lines := run.Compact().Lines
 		for i, r := range run.Results {
-			if i > 0 && byAttempt(run.Results[i-1], r) >= 0 {
+			if i > 0 && byAttempt(lines[i-1], lines[i]) >= 0 {
 				t.Fatalf("result %d is repeated or out of order", i)
 			}
 			for name, values := range r.Series {

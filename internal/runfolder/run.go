@@ -46,13 +46,11 @@ type Import struct {
 	Notes    []string  `json:"notes,omitempty"`
 }
 
-// A Run is a run folder, or a bare trials.jsonl, in memory.
+// A Run is what a run folder holds, at full size. [Read] gives its [Compact] form.
 type Run struct {
 	// Manifest is nil for a bare file.
 	Manifest *Manifest
-	// Results has each attempt once, ordered by run and attempt, without its Detail
-	// or its sandbox's ID. They share memory, so none may be changed.
-	Results []protocol.Result
-	// Warnings say what was skipped, without naming the file.
+	Results  []protocol.Result
+	// Warnings say what was skipped.
 	Warnings []string
 }

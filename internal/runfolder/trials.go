@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sandclock/sandclock/internal/textfile"
-	"github.com/sandclock/sandclock/pkg/protocol"
 )
 
 // batchBytes is how much text one core decodes at a time.
@@ -24,36 +23,36 @@ type numberedLine struct {
 // A trialsReader gathers the results of one file from every core.
 type trialsReader struct {
 	mu       sync.Mutex
-	results  []protocol.Result
-	facts    factPool
+	results  []Line
+	packer   packer
 	badLine  int
 	problem  error
 	warnings []string
 }
 
-func readTrials(path string, bare bool) (Run, error) {
+func readTrials(path string, bare bool) (Compact, error) {
 	lines, err := textfile.OpenLines(path, MaxLineBytes)
 	if err != nil {
-		return Run{}, err
+		return Compact{}, err
 	}
 	defer lines.Close()
 	return decodeTrials(path, lines, countLines(path), bare)
 }
 
-func decodeTrials(name string, lines *textfile.Lines, expected int, bare bool) (Run, error) {
-	r := trialsReader{results: make([]protocol.Result, 0, expected), facts: newFactPool()}
+func decodeTrials(name string, lines *textfile.Lines, expected int, bare bool) (Compact, error) {
+	r := trialsReader{results: make([]Line, 0, expected)}
 	err := r.decodeAll(lines)
 	if r.problem != nil {
-		return Run{}, fmt.Errorf("%s:%d: %w", name, r.badLine, r.problem)
+		return Compact{}, fmt.Errorf("%s:%d: %w", name, r.badLine, r.problem)
 	}
 	if err != nil {
-		return Run{}, err
+		return Compact{}, err
 	}
 	if bare {
 		unifySpellings(r.results)
 	}
 	results, conflicts := orderOnce(r.results)
-	return Run{Results: results, Warnings: append(r.warnings, conflicts...)}, nil
+	return Compact{Lines: results, Warnings: append(r.warnings, conflicts...)}, nil
 }
 
 func (r *trialsReader) decodeAll(lines *textfile.Lines) error {
@@ -96,13 +95,8 @@ func (r *trialsReader) decode(batch []numberedLine) {
 			r.fail(l.number, err)
 			return
 		}
-		shareText(&result)
-		if result.Attempt == "" {
-			result.Attempt = contentKey(result)
-		}
 		r.mu.Lock()
-		r.facts.share(&result)
-		r.results = append(r.results, result)
+		r.results = append(r.results, r.packer.pack(result))
 		r.mu.Unlock()
 	}
 }

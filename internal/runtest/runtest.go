@@ -16,7 +16,7 @@ func Read(t testing.TB, dir string) runfolder.Run {
 	if err != nil || run.Manifest == nil || len(run.Warnings) > 0 {
 		t.Fatalf("read %s: %v %v", dir, err, run.Warnings)
 	}
-	return run
+	return run.Expand()
 }
 
 // Count returns how many attempts ended in one way.

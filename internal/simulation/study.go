@@ -27,7 +27,7 @@ func (s share) String() string { return fmt.Sprintf("%.1f%%", 100*float64(s.hits
 
 // board puts results through the very code that makes users' leaderboards.
 func board(results []protocol.Result, options leaderboard.Options) leaderboard.Board {
-	return leaderboard.Build([]runfolder.Run{{Results: results}}, options).Boards[0]
+	return leaderboard.Build([]runfolder.Compact{runfolder.Run{Results: results}.Compact()}, options).Boards[0]
 }
 
 // A coverage is how one figure's intervals did.

@@ -160,7 +160,7 @@ func TestAStoppedRunLeavesNoSandboxAndResumesToExactlyItsQuota(t *testing.T) {
 				process := d.start(args...)
 				testenv.Eventually(t, "a result, and a live sandbox", func() bool {
 					run, _ := runfolder.Read(d.folder())
-					return len(run.Results) > 0 && d.sandboxes(engine) > 0
+					return len(run.Lines) > 0 && d.sandboxes(engine) > 0
 				})
 				process.Signal(signal)
 				if ended := process.Wait(); signal == syscall.SIGINT {

@@ -100,6 +100,7 @@ func (c *command) run(paths []string) error {
 }
 
 func (c *command) compare(paths []string) (compare.Comparison, error) {
+	defer report.HoldMemory()()
 	// Each run's trials are let go before the next run is read.
 	var sides []leaderboard.Leaderboard
 	for _, path := range paths {
@@ -110,7 +111,7 @@ func (c *command) compare(paths []string) (compare.Comparison, error) {
 		for _, warning := range run.Warnings {
 			fmt.Fprintln(c.app.Stderr, plaintext.Line("warning: "+path+": "+warning))
 		}
-		sides = append(sides, leaderboard.Build([]runfolder.Run{run}, leaderboard.Options{}))
+		sides = append(sides, leaderboard.Build([]runfolder.Compact{run}, leaderboard.Options{}))
 	}
 	if len(sides) == 1 {
 		return compare.Providers(sides[0], c.baseline, c.candidate, c.options)

@@ -27,7 +27,7 @@ func TestImportWritesAWholeRunFolderAndSaysWhereItIsFrom(t *testing.T) {
 		t.Errorf("got %+v", ended)
 	}
 	run, err := runfolder.Read("runs/may")
-	if err != nil || run.Manifest.End == nil || run.Results[0].Run != "may" || run.Results[0].Region != "eu" {
+	if err != nil || run.Manifest.End == nil || run.Lines[0].Run != "may" || run.Lines[0].Region != "eu" {
 		t.Fatalf("got %+v, %v", run, err)
 	}
 	for _, name := range []string{runfolder.LeaderboardFile, runfolder.PageFile} {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -16,10 +15,6 @@ import (
 	"github.com/sandclock/sandclock/internal/report"
 	"github.com/sandclock/sandclock/internal/runfolder"
 )
-
-// gcPercent keeps the peak near what the results need. They all stay in use until
-// the end, so Go's default would only double it.
-const gcPercent = 20
 
 // Command returns the report command.
 func Command(app *cli.App) *cobra.Command {
@@ -46,13 +41,11 @@ The paths are only read, and no sandbox is made.`,
 	dir := cmd.Flags().String("site", "", "write a static website of the runs into this `folder`")
 	cmd.MarkFlagsMutuallyExclusive("site", "format")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		if app.Getenv("GOGC") == "" {
-			defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
-		}
 		return untilInterrupted(cmd.Context(), func() error {
 			if cmd.Flags().Changed("site") {
 				return writeSite(app, cmd, paths, *dir, flags.Options())
 			}
+			defer report.HoldMemory()()
 			runs, err := read(app, paths)
 			if err != nil {
 				return cli.Usage(err)
@@ -94,8 +87,8 @@ func writeSite(app *cli.App, cmd *cobra.Command, paths []string, dir string, ask
 	return nil
 }
 
-func read(app *cli.App, paths []string) ([]runfolder.Run, error) {
-	var runs []runfolder.Run
+func read(app *cli.App, paths []string) ([]runfolder.Compact, error) {
+	var runs []runfolder.Compact
 	for _, path := range paths {
 		run, err := runfolder.Read(path)
 		if err != nil {
@@ -104,7 +97,7 @@ func read(app *cli.App, paths []string) ([]runfolder.Run, error) {
 		for _, warning := range run.Warnings {
 			fmt.Fprintln(app.Stderr, plaintext.Line("warning: "+path+": "+warning))
 		}
-		if run.Manifest == nil && len(run.Results) == 0 {
+		if run.Manifest == nil && len(run.Lines) == 0 {
 			return nil, fmt.Errorf("%s holds no attempts: give the folder of a run that has started", path)
 		}
 		runs = append(runs, run)

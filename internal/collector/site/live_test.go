@@ -19,7 +19,7 @@ func TestLiveRunsTakeABoundedShareOfTimeAndEachGetsItsTurn(t *testing.T) {
 		const buildTime, polls = 2 * time.Second, 40
 		f := newFixture(t)
 		turns := map[string]int{}
-		f.build = func(runs []runfolder.Run, _ leaderboard.Options) leaderboard.Leaderboard {
+		f.build = func(runs []runfolder.Compact, _ leaderboard.Options) leaderboard.Leaderboard {
 			turns[runs[0].Manifest.Plan.Run]++
 			time.Sleep(buildTime)
 			return leaderboard.Leaderboard{}
@@ -58,7 +58,7 @@ func TestSlowReplyTimesOutAndItsWorkIsKept(t *testing.T) {
 		f := newFixture(t)
 		f.start("r1")
 		quick := f.build
-		f.build = func(runs []runfolder.Run, options leaderboard.Options) leaderboard.Leaderboard {
+		f.build = func(runs []runfolder.Compact, options leaderboard.Options) leaderboard.Leaderboard {
 			time.Sleep(2 * RequestTimeout)
 			return quick(runs, options)
 		}
@@ -76,7 +76,7 @@ func TestLivePageIsServedWhileItsNextVersionIsComputed(t *testing.T) {
 		live, quick, release := f.start("r1"), f.build, make(chan struct{})
 		live.advance(5)
 		f.get("/runs/r1/", "5/5")
-		f.build = func(runs []runfolder.Run, options leaderboard.Options) leaderboard.Leaderboard {
+		f.build = func(runs []runfolder.Compact, options leaderboard.Options) leaderboard.Leaderboard {
 			<-release
 			return quick(runs, options)
 		}

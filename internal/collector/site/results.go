@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/sandclock/sandclock/internal/leaderboard"
+	"github.com/sandclock/sandclock/internal/report"
 	"github.com/sandclock/sandclock/internal/runfolder"
 	"github.com/sandclock/sandclock/internal/textfile"
 )
@@ -72,7 +73,9 @@ func (s *Site) snapshot(r *run) (*snapshot, error) {
 		fresh.digest = digestOf(lb)
 		held.snapshot, held.err, held.of = fresh, nil, r.stamps
 	} else if !now.Before(held.notBefore) {
+		release := report.HoldMemory()
 		held.notBefore = s.computing.do(func() { held.err = s.compute(fresh) })
+		release()
 		if held.snapshot, held.of = fresh, r.stamps; held.err != nil {
 			s.log.Warn("cannot show a run", zap.String("run", r.id), zap.Error(held.err))
 		} else {
@@ -128,7 +131,7 @@ func (s *Site) compute(into *snapshot) error {
 	if s.options != nil {
 		options = *s.options
 	}
-	lb := s.build([]runfolder.Run{read}, options)
+	lb := s.build([]runfolder.Compact{read}, options)
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
 	if err := errors.Join(json.NewEncoder(packer).Encode(lb), packer.Close()); err != nil {

@@ -34,7 +34,7 @@ type Site struct {
 	mux       *http.ServeMux
 	log       *zap.Logger
 	templates *template.Template
-	build     func([]runfolder.Run, leaderboard.Options) leaderboard.Leaderboard
+	build     func([]runfolder.Compact, leaderboard.Options) leaderboard.Leaderboard
 	// static leaves out what needs a server. With options, stored leaderboards are not used.
 	static  bool
 	options *leaderboard.Options

@@ -36,7 +36,7 @@ func newFixture(t *testing.T) *fixture {
 	t.Helper()
 	f := &fixture{t: t, data: filepath.Join(t.TempDir(), "data")}
 	f.Site = New(f.data, prometheus.NewPedanticRegistry(), zap.NewNop())
-	f.build = func(runs []runfolder.Run, options leaderboard.Options) leaderboard.Leaderboard {
+	f.build = func(runs []runfolder.Compact, options leaderboard.Options) leaderboard.Leaderboard {
 		f.builds.Add(1)
 		return leaderboard.Build(runs, options)
 	}

@@ -1,0 +1,93 @@
+package runfolder
+
+import (
+	"encoding/binary"
+	"maps"
+	"slices"
+
+	"github.com/sandclock/sandclock/pkg/protocol"
+)
+
+// Compact returns the run in the form that leaderboards are built from.
+func (r Run) Compact() Compact {
+	c, p := Compact{Manifest: r.Manifest, Warnings: r.Warnings}, &packer{}
+	for _, result := range r.Results {
+		c.Lines = append(c.Lines, p.pack(result))
+	}
+	return c
+}
+
+// A packer makes lines that share their parts with those that it made before.
+type packer struct {
+	commons   pool[common, *common]
+	sandboxes pool[protocol.SandboxFacts, *protocol.SandboxFacts]
+	traffic   pool[protocol.Traffic, *protocol.Traffic]
+	numbers   pool[float64, *float64]
+	texts     pool[string, string]
+	layouts   pool[string, *layout]
+}
+
+func (p *packer) pack(r protocol.Result) Line {
+	repeated := common{
+		UnitKey: r.UnitKey, Run: r.Run, Outcome: r.Outcome, Cleanup: r.Cleanup, Owner: r.Owner,
+		Step: r.Step, Error: r.Error, Limit: r.Limit, retryAfterMS: r.RetryAfterMS, version: r.Versioned,
+	}
+	if len(r.Leftovers) > 0 {
+		repeated.leftovers = new(r.Leftovers)
+	}
+	line := Line{
+		common: share(&p.commons, &repeated), Attempt: r.Attempt, Host: p.texts.first(r.Host, r.Host), Round: r.Round,
+		Started: r.Started, Ended: r.Ended, Usage: r.Usage, Load: r.Load, Traffic: share(&p.traffic, r.Traffic),
+		layout: p.layoutOf(r.Series),
+	}
+	line.values = make([]float64, 0, line.layout.bounds[len(r.Series)])
+	for _, name := range line.Names() {
+		line.values = append(line.values, r.Series[name]...)
+	}
+	if r.Sandbox != nil {
+		facts := *r.Sandbox
+		facts.ID, facts.FileHostMS = "", share(&p.numbers, facts.FileHostMS)
+		for _, text := range []*string{&facts.Image, &facts.ImageDigest, &facts.Isolation, &facts.CPUModel, &facts.Kernel} {
+			*text = p.texts.first(*text, *text)
+		}
+		line.Sandbox = share(&p.sandboxes, &facts)
+	}
+	return line
+}
+
+func (p *packer) layoutOf(series map[string][]float64) *layout {
+	l := &layout{names: slices.Sorted(maps.Keys(series)), bounds: make([]int, len(series)+1)}
+	var key []byte
+	for i, name := range l.names {
+		l.bounds[i+1] = l.bounds[i] + len(series[name])
+		key = binary.AppendUvarint(key, uint64(len(series[name])))
+		key = append(binary.AppendUvarint(key, uint64(len(name))), name...)
+	}
+	return p.layouts.first(string(key), l)
+}
+
+const maxPooled = 4096
+
+// A pool remembers one value for each key. It starts afresh when it is full, so
+// that keys which never repeat cannot make it grow.
+type pool[K comparable, V any] map[K]V
+
+// first returns the value that the pool has for key, which is this one if it had none.
+func (p *pool[K, V]) first(key K, value V) V {
+	if earlier, ok := (*p)[key]; ok {
+		return earlier
+	}
+	if *p == nil || len(*p) == maxPooled {
+		*p = pool[K, V]{}
+	}
+	(*p)[key] = value
+	return value
+}
+
+// share returns an earlier pointer to an equal value, if the pool has one.
+func share[T comparable](p *pool[T, *T], value *T) *T {
+	if value == nil {
+		return nil
+	}
+	return p.first(*value, value)
+}
