@@ -1,0 +1,3 @@
+// Package deploy holds no code. Its tests check the files beside it: the NATS
+// configuration on real servers, and the manifests against the commands' flags.
+package deploy
