@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,16 +17,16 @@ import (
 // addHelp gives root --version, help that fits the terminal, and cobra's own
 // commands with examples like the others'.
 func (a *App) addHelp(root *cobra.Command) {
+	root.SetOut(forgiving{a.Stdout})
 	root.Version = buildinfo.Text(buildinfo.Get())
 	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
 	root.Flags().Bool("version", false, "print the version")
 	root.SetHelpFunc(func(cmd *cobra.Command, _ []string) {
-		about := cmd.Long
-		if about == "" {
-			about = cmd.Short
-		}
-		fmt.Fprint(a.Stdout, fitHelp(strings.TrimSpace(about)+"\n\n"+cmd.UsageString(), a.Terminal(a.Stdout).Columns))
+		fmt.Fprint(a.Stdout, fitHelp(strings.TrimSpace(cmp.Or(cmd.Long, cmd.Short))+"\n\n"+cmd.UsageString(), a.Terminal(a.Stdout).Columns))
 	})
+	for flag, values := range map[string][]string{"log-level": {"debug", "info", "warn", "error"}, "log-format": {"text", "json"}} {
+		_ = root.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+	}
 	if !root.HasSubCommands() {
 		return
 	}
@@ -40,18 +42,31 @@ func (a *App) addHelp(root *cobra.Command) {
 	}
 }
 
+// forgiving lets cobra print to a reader that has seen enough.
+type forgiving struct{ io.Writer }
+
+func (f forgiving) Write(p []byte) (int, error) {
+	n, err := f.Writer.Write(p)
+	if Printed(err) == nil {
+		return len(p), nil
+	}
+	return n, err
+}
+
 func describeCompletion(cmd *cobra.Command) {
 	loaders := map[string]string{"fish": "  %s | source", "powershell": "  %s | Out-String | Invoke-Expression", "bash": "  source <(%s)", "zsh": "  source <(%s)"}
 	cmd.Example = fmt.Sprintf(loaders["bash"], cmd.CommandPath()+" bash")
 	for _, shell := range cmd.Commands() {
-		generate := shell.RunE
 		shell.Example = fmt.Sprintf(loaders[shell.Name()], shell.CommandPath())
-		shell.RunE = func(cmd *cobra.Command, args []string) error { return Printed(generate(cmd, args)) }
 	}
 }
 
-// listEntry is a flag or a command, and what it does.
-var listEntry = regexp.MustCompile(`^( +-.*?  +|  [a-z]+ +)(\S.*)$`)
+var (
+	// listEntry is a flag, a command or another term, and what is said of it.
+	listEntry = regexp.MustCompile(`^( +-.*?  +|  [a-z]+ +)(\S.*)$`)
+	// continuation starts an entry's further line, which is indented more than any flag.
+	continuation = regexp.MustCompile(`\n {7,}`)
+)
 
 const (
 	// narrowestText is the least room that is worth using beside a flag.
@@ -67,8 +82,8 @@ func fitHelp(help string, columns int) string {
 		switch {
 		case !slices.ContainsFunc(lines, func(line string) bool { return len(line) > columns }):
 		case lines[0] == "Usage:" || lines[0] == "Examples:" || strings.HasPrefix(block, "\t"):
-		case strings.HasSuffix(lines[0], "Flags:") || lines[0] == "Available Commands:":
-			block = fitList(lines, columns)
+		case strings.HasSuffix(lines[0], "Flags:") || lines[0] == "Available Commands:" || strings.HasPrefix(block, " "):
+			block = fitList(strings.Split(continuation.ReplaceAllString(block, " "), "\n"), columns)
 		default:
 			block = strings.Join(layout.Wrap(block, columns), "\n")
 		}

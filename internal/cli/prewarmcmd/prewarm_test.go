@@ -58,20 +58,21 @@ func records[T any](t *testing.T, path, recordType string) (found []T) {
 func TestItEndsWithTheAnswer(t *testing.T) {
 	got, _ := simulate(t, benchtest.Fake(nil), "--cases tool Fenced-No-Tool --iterations 2 --model-delays 0,0.3 1")
 	const want = `The first tool call's mean wait for a sandbox, in ms
+────────────────────────────────────────────────────
   case  delay  pairs  without   with  change      95% interval
   tool    0 s      2    410.0  410.0    +0.0      +0.0 to +0.0
   tool  0.3 s      2    410.0  110.0  -300.0  -300.0 to -300.0
   tool    1 s      2    410.0    0.0  -410.0  -410.0 to -410.0
-
-When the model takes 0 s, the change is within the noise.
-When the model takes 0.3 s, prewarming saves 300.0 ms.
-When the model takes 1 s, prewarming saves 410.0 ms.
+  - When the model takes 0 s, the change is within the noise.
+  - When the model takes 0.3 s, prewarming saves 300.0 ms.
+  - When the model takes 1 s, prewarming saves 410.0 ms.
 
 Unused prewarms, and their time from create request to parking
-            case  delay  conversations  failed  unused  sandbox-seconds
-            tool    0 s              4       0       0            0.000
-            tool  0.3 s              4       0       0            0.000
-            tool    1 s              4       0       0            0.000
+──────────────────────────────────────────────────────────────
+  case            delay  conversations  failed  unused  sandbox-seconds
+  tool              0 s              4       0       0            0.000
+  tool            0.3 s              4       0       0            0.000
+  tool              1 s              4       0       0            0.000
   fenced_no_tool    0 s              4       0       2            0.820
   fenced_no_tool  0.3 s              4       0       2            0.820
   fenced_no_tool    1 s              4       0       2            2.000

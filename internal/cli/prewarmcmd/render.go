@@ -2,45 +2,48 @@ package prewarmcmd
 
 import (
 	"fmt"
-	"strings"
-	"text/tabwriter"
 
 	"github.com/sandclock/sandclock/internal/bench/prewarm"
+	"github.com/sandclock/sandclock/internal/cli"
+	"github.com/sandclock/sandclock/internal/layout"
 )
 
 // render gives what prewarming saves, and then what it costs.
-func render(answers []prewarm.Answer) string {
-	var waits, waste, verdicts []string
+func render(answers []prewarm.Answer, terminal cli.Terminal) string {
+	waits, waste := table("pairs", "without", "with", "change", "95% interval"), table("conversations", "failed", "unused", "sandbox-seconds")
+	var verdicts []string
 	for _, a := range answers {
-		place := fmt.Sprintf("%s\t%v s\t", a.Case, a.ModelDelaySeconds)
-		waste = append(waste, place+fmt.Sprintf("%d\t%d\t%d\t%.3f", a.Played, a.Failed, a.Unused, a.Wasted.Seconds()))
+		delay := fmt.Sprintf("%v s", a.ModelDelaySeconds)
+		waste.Rows = append(waste.Rows, []string{a.Case, delay, fmt.Sprint(a.Played), fmt.Sprint(a.Failed), fmt.Sprint(a.Unused), fmt.Sprintf("%.3f", a.Wasted.Seconds())})
 		if a.Case == prewarm.CaseTool {
-			waits = append(waits, place+waitCells(a.Wait))
-			verdicts = append(verdicts, fmt.Sprintf("When the model takes %v s, %s.\n", a.ModelDelaySeconds, verdict(a.Wait)))
+			waits.Rows = append(waits.Rows, append([]string{a.Case, delay}, waitCells(a.Wait)...))
+			verdicts = append(verdicts, fmt.Sprintf("When the model takes %s, %s.", delay, verdict(a.Wait)))
 		}
 	}
-	var parts []string
-	if len(waits) > 0 {
-		parts = append(parts,
-			table("The first tool call's mean wait for a sandbox, in ms", "case\tdelay\tpairs\twithout\twith\tchange\t95% interval", waits),
-			strings.Join(verdicts, ""))
+	doc := layout.Terminal(terminal.Columns, terminal.Color)
+	if len(waits.Rows) > 0 {
+		doc.Heading("The first tool call's mean wait for a sandbox, in ms")
+		doc.Table(waits)
+		for _, verdict := range verdicts {
+			doc.Item(verdict)
+		}
 	}
-	if len(waste) > 0 {
-		parts = append(parts,
-			table("Unused prewarms, and their time from create request to parking", "case\tdelay\tconversations\tfailed\tunused\tsandbox-seconds", waste))
+	if len(waste.Rows) > 0 {
+		doc.Heading("Unused prewarms, and their time from create request to parking")
+		doc.Table(waste)
 	}
-	return strings.Join(parts, "\n")
+	return doc.String()
 }
 
-func waitCells(w *prewarm.Wait) string {
+func waitCells(w *prewarm.Wait) []string {
 	if w == nil {
-		return "0\t-\t-\t-\t-"
+		return []string{"0", "-", "-", "-", "-"}
 	}
 	interval := "-"
 	if w.Change != nil {
 		interval = fmt.Sprintf("%+.1f to %+.1f", w.Change.Low, w.Change.High)
 	}
-	return fmt.Sprintf("%d\t%.1f\t%.1f\t%+.1f\t%s", w.Pairs, w.Off, w.On, w.On-w.Off, interval)
+	return []string{fmt.Sprint(w.Pairs), fmt.Sprintf("%.1f", w.Off), fmt.Sprintf("%.1f", w.On), fmt.Sprintf("%+.1f", w.On-w.Off), interval}
 }
 
 func verdict(w *prewarm.Wait) string {
@@ -57,13 +60,10 @@ func verdict(w *prewarm.Wait) string {
 	return "the change is within the noise"
 }
 
-func table(title, header string, rows []string) string {
-	var out strings.Builder
-	out.WriteString(title + "\n")
-	columns := tabwriter.NewWriter(&out, 0, 0, 2, ' ', tabwriter.AlignRight)
-	for _, row := range append([]string{header}, rows...) {
-		fmt.Fprintln(columns, row+"\t")
+func table(figures ...string) layout.Table {
+	columns := []layout.Column{{Title: "case", Key: true}, {Title: "delay", Key: true, Right: true}}
+	for _, title := range figures {
+		columns = append(columns, layout.Column{Title: title, Right: true})
 	}
-	_ = columns.Flush() // A strings.Builder never fails.
-	return out.String()
+	return layout.Table{Columns: columns}
 }

@@ -41,7 +41,7 @@ func run(ctx context.Context, app *cli.App, f *flags) error {
 	log.progress.Clear()
 	// The sampler uses the provider's connection, so it stops first.
 	closeErr := errors.Join(out.close(), session.Close(ctx))
-	_, printErr := io.WriteString(app.Stdout, render(prewarm.Answers(log.played)))
+	_, printErr := io.WriteString(app.Stdout, render(prewarm.Answers(log.played), app.Terminal(app.Stdout)))
 	return errors.Join(cmp.Or(playErr, session.Spent(), log.verdict()), closeErr, cli.Printed(printErr))
 }
 

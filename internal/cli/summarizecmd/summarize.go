@@ -12,6 +12,7 @@ import (
 	"github.com/sandclock/sandclock/internal/cli"
 	"github.com/sandclock/sandclock/internal/deerflow"
 	"github.com/sandclock/sandclock/internal/deerflow/summary"
+	"github.com/sandclock/sandclock/internal/layout"
 	"github.com/sandclock/sandclock/internal/plaintext"
 )
 
@@ -80,11 +81,18 @@ func (f flags) print(app *cli.App, groups *summary.Summary) error {
 			"include output synchronisation. Add tool to --group to keep them apart.\n", plaintext.Line(name))
 	}
 	render := groups.Table
-	switch {
+	switch terminal := app.Terminal(app.Stdout); {
 	case f.json:
 		render = groups.JSON
 	case f.csv:
 		render = groups.CSV
+	case terminal.Live:
+		// DeerFlow's table is over 300 columns wide, so only programs get it.
+		render = func() string {
+			doc := layout.Terminal(terminal.Columns, terminal.Color)
+			doc.Table(groups.Numbered())
+			return doc.String()
+		}
 	}
 	if _, err := io.WriteString(app.Stdout, render()); cli.Printed(err) != nil {
 		return err

@@ -2,10 +2,12 @@ package summary
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/sandclock/sandclock/internal/deerflow"
+	"github.com/sandclock/sandclock/internal/layout"
 	"github.com/sandclock/sandclock/internal/plaintext"
 )
 
@@ -77,10 +79,9 @@ func csvCell(value deerflow.Value) string {
 	return text
 }
 
-// Table returns right-aligned columns, without those that are null in every group.
-func (s *Summary) Table() string {
+// shown returns the columns that are not null in every group, each with its title first.
+func (s *Summary) shown() (columns [][]string) {
 	entries := s.entries()
-	lines := make([][]string, 1+len(entries))
 	for _, name := range s.columns() {
 		if !slices.ContainsFunc(entries, func(e entry) bool { return !e[name].IsNull() }) {
 			continue
@@ -89,6 +90,16 @@ func (s *Summary) Table() string {
 		for _, e := range entries {
 			cells = append(cells, plaintext.Line(e[name].String()))
 		}
+		columns = append(columns, cells)
+	}
+	return columns
+}
+
+// Table returns DeerFlow's table: right-aligned columns, and one line for each group.
+func (s *Summary) Table() string {
+	columns := s.shown()
+	lines := make([][]string, len(columns[0]))
+	for _, cells := range columns {
 		for i, cell := range alignRight(cells) {
 			lines[i] = append(lines[i], cell)
 		}
@@ -98,6 +109,22 @@ func (s *Summary) Table() string {
 		out.WriteString(strings.Join(line, "  ") + "\n")
 	}
 	return out.String()
+}
+
+// Numbered returns the same table with a number for each group, so that it can be cut into parts.
+func (s *Summary) Numbered() layout.Table {
+	columns := s.shown()
+	table := layout.Table{Columns: []layout.Column{{Title: "group", Key: true, Right: true}}}
+	for i := 1; i < len(columns[0]); i++ {
+		table.Rows = append(table.Rows, []string{strconv.Itoa(i)})
+	}
+	for _, cells := range columns {
+		table.Columns = append(table.Columns, layout.Column{Title: cells[0], Right: true})
+		for i, cell := range cells[1:] {
+			table.Rows[i] = append(table.Rows[i], cell)
+		}
+	}
+	return table
 }
 
 func alignRight(cells []string) []string {
