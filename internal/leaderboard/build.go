@@ -27,12 +27,11 @@ func Build(runs []runfolder.Compact, options Options) Leaderboard {
 
 	var cells []cell
 	l.Boards, cells = layOut(units)
-	room := newRoom(cells)
+	room := newRoom(units)
 	inParallel(len(cells), func(i int) {
 		c := cells[i]
-		defer room.take(c.values)()
 		board := &l.Boards[c.board]
-		board.Rows[c.row] = buildRow(board, units[c.unit], &l.Units[c.unit], options.Interval)
+		board.Rows[c.row] = buildRow(board, units[c.unit], &l.Units[c.unit], options.Interval, room)
 	})
 	for _, c := range cells {
 		board := &l.Boards[c.board]
@@ -42,11 +41,8 @@ func Build(runs []runfolder.Compact, options Options) Leaderboard {
 	return l
 }
 
-// A cell is the place of one row, the unit that fills it, and how many values it has.
-type cell struct {
-	board, row, unit int
-	values           int64
-}
+// A cell is the place of one row, and the unit that fills it.
+type cell struct{ board, row, unit int }
 
 // layOut returns the boards with blank rows. Boards that differ only in their
 // metric are together, in the order that the benchmark gives.
@@ -64,7 +60,7 @@ func layOut(units []*unitData) (boards []Board, cells []cell) {
 			if unit.kindOf(metric) == KindNumber {
 				boards[b].Kind, boards[b].HigherIsBetter, boards[b].Ranked = KindNumber, false, false
 			}
-			cells = append(cells, cell{board: b, row: len(boards[b].Rows), unit: u, values: unit.countValues(metric.Name)})
+			cells = append(cells, cell{board: b, row: len(boards[b].Rows), unit: u})
 			boards[b].Rows = append(boards[b].Rows, Row{})
 		}
 	}

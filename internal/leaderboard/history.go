@@ -13,7 +13,17 @@ import (
 // A moment is a trial and its circumstances, which are the same for every metric.
 type moment struct {
 	result *runfolder.Line
-	trial  runcheck.Trial
+	// round counts on through every run.
+	round              int32
+	firstRound, opener bool
+}
+
+func (m moment) trial(value float64) runcheck.Trial {
+	trial := runcheck.Trial{Value: value, Round: int(m.round), FirstRound: m.firstRound, Opener: m.opener, Load: m.result.Load}
+	if m.result.Sandbox != nil {
+		trial.CPUModel = m.result.Sandbox.CPUModel
+	}
+	return trial
 }
 
 // chronicle puts trials in the order in which they ran. Rounds come before clocks,
@@ -44,58 +54,54 @@ func chronicle(counted []*runfolder.Line) []moment {
 		}
 		return cmp.Or(cmp.Compare(a.Round, b.Round), a.Started.Compare(b.Started))
 	})
-	number := 0
+	var number int32
 	for i := range history {
 		r := history[i].result
 		if i > 0 && (r.Run != history[i-1].result.Run || r.Round != history[i-1].result.Round) {
 			number++
 		}
-		history[i].trial = runcheck.Trial{
-			Round: number, FirstRound: r.Round == firstRound[r.Run],
-			Opener: r.Started.Before(firstEnd[round{r.Run, r.Round}]), Load: r.Load,
-		}
-		if r.Sandbox != nil {
-			history[i].trial.CPUModel = r.Sandbox.CPUModel
-		}
+		history[i] = moment{r, number, r.Round == firstRound[r.Run], r.Started.Before(firstEnd[round{r.Run, r.Round}])}
 	}
 	return history
 }
 
 // summaries returns the trials that measured a metric, in order, each with its own
-// summary of it, and when each started.
-func (u *unitData) summaries(board *Board) (trials []runcheck.Trial, starts []time.Time) {
-	trials, starts = make([]runcheck.Trial, 0, len(u.history)), make([]time.Time, 0, len(u.history))
+// summary of it, and their lines.
+func (u *unitData) summaries(board *Board) (trials []runcheck.Trial, lines []*runfolder.Line) {
+	trials, lines = make([]runcheck.Trial, 0, len(u.history)), make([]*runfolder.Line, 0, len(u.history))
 	var scratch []float64
 	for _, m := range u.history {
 		values := m.result.Series(board.Metric)
 		if len(values) == 0 {
 			continue
 		}
+		var summary float64
 		if board.Kind == KindRate {
 			for _, v := range values {
-				m.trial.Value += v
+				summary += v
 			}
-			m.trial.Value /= float64(len(values))
+			summary /= float64(len(values))
 		} else {
 			// A copy for each trial would add eight bytes a value to the peak memory.
 			scratch = append(scratch[:0], values...)
 			slices.Sort(scratch)
-			m.trial.Value = stats.Percentile(scratch, 50)
+			summary = stats.Percentile(scratch, 50)
 		}
-		trials, starts = append(trials, m.trial), append(starts, m.result.Started)
+		trials, lines = append(trials, m.trial(summary)), append(lines, m.result)
 	}
-	return trials, starts
+	return trials, lines
 }
 
-func timeline(trials []runcheck.Trial, starts []time.Time) *Timeline {
+func timeline(trials []runcheck.Trial, lines []*runfolder.Line) *Timeline {
 	const maxPoints = 200
-	line := &Timeline{Start: knownTime(slices.MinFunc(starts, time.Time.Compare)), Seconds: []float64{}}
+	first := slices.MinFunc(lines, func(a, b *runfolder.Line) int { return a.Started.Compare(b.Started) })
+	line := &Timeline{Start: knownTime(first.Started), Seconds: []float64{}}
 	points := min(len(trials), maxPoints)
 	for point := range points {
 		i := point * (len(trials) - 1) / max(points-1, 1)
 		line.Values = append(line.Values, trials[i].Value)
 		if line.Start != nil {
-			line.Seconds = append(line.Seconds, float64(starts[i].Sub(*line.Start).Milliseconds())/1000)
+			line.Seconds = append(line.Seconds, float64(lines[i].Started.Sub(*line.Start).Milliseconds())/1000)
 		}
 	}
 	return line

@@ -22,8 +22,12 @@ func inParallel(n int, do func(i int)) {
 	_ = group.Wait() // No call fails.
 }
 
-// A row of this many values takes 16 MiB while it is built.
-const largeRow = 1 << 20
+const (
+	// A row of this many values takes 16 MiB while it is built.
+	largeRow = 1 << 20
+	// valuesPerTrial is how many values take as much as checking one trial.
+	valuesPerTrial = 12
+)
 
 // room bounds the values of the rows that are being built at once to a quarter of
 // all, so that more cores do not take more memory. It binds only with very large units.
@@ -32,10 +36,12 @@ type room struct {
 	free *semaphore.Weighted
 }
 
-func newRoom(cells []cell) room {
+func newRoom(units []*unitData) room {
 	var values int64
-	for _, c := range cells {
-		values += c.values
+	for _, unit := range units {
+		for _, line := range unit.counted {
+			values += int64(len(line.Values()))
+		}
 	}
 	size := max(values/4, largeRow)
 	return room{size: size, free: semaphore.NewWeighted(size)}

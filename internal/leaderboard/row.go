@@ -10,9 +10,12 @@ import (
 )
 
 // buildRow works out all of a row that does not depend on the other rows.
-func buildRow(board *Board, data *unitData, unit *Unit, method stats.Method) Row {
+func buildRow(board *Board, data *unitData, unit *Unit, method stats.Method, room room) Row {
 	row := Row{Provider: unit.Provider, Attempts: unit.Attempts, Facts: unit.Facts, TiedWith: []string{}, Warnings: []Warning{}, Checks: []Check{}}
+	giveBack := room.take(valuesPerTrial * int64(len(data.history)))
 	checks := row.readTrials(board, data)
+	giveBack()
+	defer room.take(data.countValues(board.Metric))()
 	var own notes
 	if row.Trials > 0 {
 		series := data.series(board.Metric)
@@ -33,9 +36,9 @@ func buildRow(board *Board, data *unitData, unit *Unit, method stats.Method) Row
 
 // readTrials does all that needs each trial's own summary, so that those are gone before the long bootstrap.
 func (r *Row) readTrials(board *Board, data *unitData) (checks []runcheck.Outcome) {
-	trials, starts := data.summaries(board)
+	trials, lines := data.summaries(board)
 	if r.Trials = len(trials); r.Trials > 0 {
-		r.WorstTrial, r.Timeline = worst(board, trials), timeline(trials, starts)
+		r.WorstTrial, r.Timeline = worst(board, trials), timeline(trials, lines)
 	}
 	if board.Kind != KindDuration {
 		return nil

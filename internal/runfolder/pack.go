@@ -37,12 +37,17 @@ func (p *packer) pack(r protocol.Result) Line {
 	}
 	line := Line{
 		common: share(&p.commons, &repeated), Attempt: r.Attempt, Host: p.texts.first(r.Host, r.Host), Round: r.Round,
-		Started: r.Started, Ended: r.Ended, Usage: r.Usage, Load: r.Load, Traffic: share(&p.traffic, r.Traffic),
+		Started: r.Started, Ended: r.Ended, Usage: r.Usage, Traffic: share(&p.traffic, r.Traffic),
 		layout: p.layoutOf(r.Series),
 	}
 	line.values = make([]float64, 0, line.layout.bounds[len(r.Series)])
 	for _, name := range line.Names() {
 		line.values = append(line.values, r.Series[name]...)
+	}
+	if r.Load != nil {
+		load := *r.Load
+		load.ThrottledMS, load.MemoryPressure = share(&p.numbers, load.ThrottledMS), share(&p.numbers, load.MemoryPressure)
+		line.Load = &load
 	}
 	if r.Sandbox != nil {
 		facts := *r.Sandbox

@@ -41,8 +41,8 @@ type round struct {
 }
 
 // plannedRounds leaves out any top-up. Attempts are in the order of their rounds.
-func plannedRounds(run runfolder.Run, trials int) (rounds []round) {
-	for _, result := range run.Results {
+func plannedRounds(run runfolder.Compact, trials int) (rounds []round) {
+	for _, result := range run.Lines {
 		if result.Round == len(rounds) {
 			rounds = append(rounds, round{start: result.Started, end: run.Manifest.End.Ended})
 		}
@@ -54,7 +54,7 @@ func plannedRounds(run runfolder.Run, trials int) (rounds []round) {
 	for i := range rounds[1:] {
 		rounds[i].end = rounds[i+1].start
 	}
-	return rounds[:run.Results[trials-1].Round+1]
+	return rounds[:run.Lines[trials-1].Round+1]
 }
 
 // delayed returns the URL of a relay that holds every byte for oneWay, in both directions.

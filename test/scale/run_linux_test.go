@@ -30,7 +30,7 @@ func BenchmarkDefaultRun(b *testing.B) {
 		run, err := runfolder.Read(dir)
 		must(b, err)
 		var inside float64
-		for _, result := range run.Results {
+		for _, result := range run.Lines {
 			inside += result.Ended.Sub(result.Started).Seconds() / float64(run.Manifest.Plan.Units[0].Width)
 		}
 		ratios, extras, walls = append(ratios, wall/inside), append(extras, wall-inside), append(walls, wall)
