@@ -1,0 +1,124 @@
+package compat
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/sandclock/sandclock/internal/fakeprovider"
+	"github.com/sandclock/sandclock/internal/leaderboard"
+	"github.com/sandclock/sandclock/internal/runfolder"
+	"github.com/sandclock/sandclock/internal/runtest"
+	"github.com/sandclock/sandclock/pkg/protocol"
+)
+
+func storedResults(t *testing.T, dir string) (results []protocol.Result) {
+	for line := range bytes.Lines(read(t, dir, runfolder.TrialsFile)) {
+		results = append(results, decodeWhole[protocol.Result](t, line))
+	}
+	slices.SortFunc(results, func(a, b protocol.Result) int { return strings.Compare(a.Attempt, b.Attempt) })
+	return results
+}
+
+func TestAFinishedRunOpensWhole(t *testing.T) {
+	ofEveryRelease(t, finishedRun, func(t *testing.T, dir string) {
+		run := runtest.Read(t, dir)
+		runtest.CheckQuotas(t, run)
+		if diff := cmp.Diff(decodeWhole[*runfolder.Manifest](t, read(t, dir, runfolder.ManifestFile)), run.Manifest); diff != "" {
+			t.Errorf("the manifest (-stored +read):\n%s", diff)
+		}
+		unread := cmp.FilterPath(func(p cmp.Path) bool { return p.String() == "Detail" || p.String() == "Sandbox.ID" }, cmp.Ignore())
+		if diff := cmp.Diff(storedResults(t, dir), run.Results, unread); diff != "" {
+			t.Errorf("the trials (-stored +read):\n%s", diff)
+		}
+	})
+}
+
+// figures leaves out intervals and ranks, which a better method may change.
+func figures(board leaderboard.Leaderboard) map[string]string {
+	all := map[string]string{}
+	for _, b := range board.Boards {
+		for _, row := range b.Rows {
+			text := fmt.Sprint(row.Trials, row.Attempts, row.Samples)
+			for _, figure := range []*float64{row.Median, row.Mean, row.P95} {
+				if figure != nil {
+					text += fmt.Sprintf(" %.9g", *figure)
+				}
+			}
+			all[fmt.Sprint(b.Unit(row.Provider), " ", b.Metric)] = text
+		}
+	}
+	return all
+}
+
+func TestAFinishedRunGivesTheFiguresThatItsReleaseGave(t *testing.T) {
+	ofEveryRelease(t, finishedRun, func(t *testing.T, dir string) {
+		fake := &fakeprovider.Provider{}
+		stored := figures(decodeWhole[leaderboard.Leaderboard](t, read(t, dir, runfolder.LeaderboardFile)))
+		var printed leaderboard.Leaderboard
+		must(t, json.Unmarshal([]byte(succeed(t, fake, "report", dir, "--format", "json").Stdout), &printed))
+		if diff := cmp.Diff(stored, figures(printed)); diff != "" || len(stored) == 0 {
+			t.Errorf("of %d rows (-stored +printed):\n%s", len(stored), diff)
+		}
+		succeed(t, fake, "report", dir, "--site", filepath.Join(t.TempDir(), "site"))
+		succeed(t, fake, "compare", dir, dir)
+	})
+}
+
+func TestARunInProgressResumesToItsQuotaAndKeepsItsResults(t *testing.T) {
+	ofEveryRelease(t, runInProgress, func(t *testing.T, dir string) {
+		before, fake := storedResults(t, dir), &fakeprovider.Provider{}
+		// With the lines gone, they can only come from the JetStream store.
+		must(t, os.Truncate(filepath.Join(dir, runfolder.TrialsFile), 0))
+		succeed(t, fake, "run", "--resume", "--out", dir)
+
+		run, after := runtest.Read(t, dir), storedResults(t, dir)
+		runtest.CheckQuotas(t, run)
+		for _, result := range before {
+			if !slices.ContainsFunc(after, func(r protocol.Result) bool { return cmp.Equal(r, result) }) {
+				t.Errorf("attempt %s is gone or changed", result.Attempt)
+			}
+		}
+		ok, lost, made := runtest.Count(run, protocol.OutcomeOK), runtest.Count(run, protocol.OutcomeLost), fake.Counts()
+		if len(before) != 3 || lost != 2 || made.Created != ok-3 || made.Live != 0 {
+			t.Errorf("%d results before; %d successes and %d lost after; %+v", len(before), ok, lost, made)
+		}
+	})
+}
+
+func TestANewerFormatIsRefusedByNameAndLeftAsItIs(t *testing.T) {
+	const origin = ".store/run.json"
+	resume := []string{"run", "--resume", "--out"}
+	for _, c := range []struct {
+		fixture, file string
+		command       []string
+	}{
+		{finishedRun, runfolder.ManifestFile, []string{"report"}},
+		{finishedRun, runfolder.TrialsFile, []string{"report"}},
+		{finishedRun, runfolder.ManifestFile, resume},
+		{runInProgress, origin, resume},
+		{runInProgress, runfolder.ManifestFile, resume},
+	} {
+		t.Run(c.command[0]+" on "+c.file+" of "+c.fixture, func(t *testing.T) {
+			ofEveryRelease(t, c.fixture, func(t *testing.T, dir string) {
+				newer, fake := regexp.MustCompile(`"v": ?\d+`).ReplaceAll(read(t, dir, c.file), []byte(`"v":999`)), &fakeprovider.Provider{}
+				must(t, os.WriteFile(filepath.Join(dir, c.file), newer, 0o600))
+				ended := start(fake, append(c.command, dir)...).Wait()
+				if ended.Status != 2 || !strings.Contains(ended.Stderr, filepath.Join(dir, c.file)) || !strings.Contains(ended.Stderr, " newer ") {
+					t.Errorf("exited %d: %s", ended.Status, ended.Stderr)
+				}
+				if !bytes.Equal(read(t, dir, c.file), newer) || fake.Counts().Created > 0 {
+					t.Errorf("the file was changed, or sandboxes were made: %+v", fake.Counts())
+				}
+			})
+		})
+	}
+}

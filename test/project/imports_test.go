@@ -1,0 +1,134 @@
+package project
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/sandclock/sandclock/internal/testenv"
+)
+
+const module = "github.com/sandclock/sandclock/"
+
+// Sets of packages, as patterns. Each takes in the packages below it.
+const (
+	roles      = `internal/(coordinator|jobhost|collector)`
+	nats       = `github.com/nats-io`
+	adapters   = `pkg/providers/\w+`
+	vendorSDKs = `github.com/(docker|moby|modal-labs)|google.golang.org/grpc`
+	benchmarks = `internal/bench/\w+|internal/benchtable`
+	testAids   = `testing|net/http/httptest|internal/(fakeprovider|standin|testenv|baseline)|(internal|pkg)(/\w+)*/\w+test`
+)
+
+// A rule says that the packages in from, less those in except, do not link those in banned.
+type rule struct {
+	name, from, except, banned string
+	// direct limits the ban to a package's own imports.
+	direct bool
+}
+
+var rules = []rule{
+	{name: "the coordinator imports no other role", from: `internal/coordinator|cmd/coordinator`, banned: `internal/(jobhost|collector)`},
+	{name: "a job host imports no other role", from: `internal/jobhost|cmd/jobhost`, banned: `internal/(coordinator|collector)`},
+	{name: "the collector imports no other role", from: `internal/collector|cmd/collector`, banned: `internal/(coordinator|jobhost)`},
+	{name: "only the bus imports NATS", from: `cmd|internal|pkg`, except: `internal/bus|` + testAids, banned: nats, direct: true},
+	{name: "a job host and the collector hold no NATS server", from: `cmd/(jobhost|collector)`, banned: nats + `/nats-server`},
+	{name: "only job hosts hold providers", from: `cmd/(coordinator|collector)`, banned: adapters + "|" + vendorSDKs},
+	{name: "no binary holds a test aid", from: `cmd`, banned: testAids},
+	{name: "benchmarks know no bus, role or adapter", from: `internal/bench`, except: testAids, banned: `internal/bus|` + nats + "|" + roles + "|" + adapters},
+	{name: "providers know no benchmark", from: `pkg/providers`, banned: `internal/bench|` + benchmarks},
+	{name: "the scheduler and the collector know no benchmark", from: `internal/(coordinator|collector)|cmd/collector`, banned: benchmarks},
+	{name: "only binaries import the tables", from: `internal|pkg`, except: testAids, banned: `internal/(benchtable|providertable)`, direct: true},
+	{name: "the public packages know no bus, role or command", from: `pkg`, banned: `internal/(bus|cli)|` + nats + "|" + roles},
+}
+
+func within(set string) func(string) bool {
+	return regexp.MustCompile(`^(` + set + `)(/|$)`).MatchString
+}
+
+// A graph has each package's imports. The project's own packages lack the module's prefix.
+type graph map[string][]string
+
+// readGraph takes in the project's files for every platform, and its libraries' for this one.
+func readGraph(t *testing.T) (imports graph, own []string) {
+	list := exec.Command("go", "list", "-deps", "-f", `{{if not (or .Standard .Module.Main)}}{{.ImportPath}} {{join .Imports " "}}{{end}}`, "./...")
+	list.Dir, list.Stderr = testenv.Root(t), os.Stderr
+	libraries, err := list.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	imports = graph{}
+	for _, file := range files(t, ".go") {
+		if strings.HasSuffix(file.name, "_test.go") {
+			continue
+		}
+		parsed, err := parser.ParseFile(token.NewFileSet(), file.name, file.text, parser.ImportsOnly)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, spec := range parsed.Imports {
+			imported, _ := strconv.Unquote(spec.Path.Value)
+			imports[path.Dir(file.name)] = append(imports[path.Dir(file.name)], strings.TrimPrefix(imported, module))
+		}
+	}
+	own = slices.Sorted(maps.Keys(imports))
+	for line := range strings.Lines(string(libraries)) {
+		names := strings.Fields(line)
+		imports[names[0]] = names[1:]
+	}
+	return imports, own
+}
+
+// chain returns a shortest chain of imports from one package to a banned one, or nil.
+func (g graph) chain(from string, banned func(string) bool, direct bool) []string {
+	seen := map[string]bool{}
+	for queue := [][]string{{from}}; len(queue) > 0; queue = queue[1:] {
+		for _, next := range g[queue[0][len(queue[0])-1]] {
+			chain := append(slices.Clone(queue[0]), next)
+			if banned(next) {
+				return chain
+			}
+			if !direct && !seen[next] {
+				seen[next], queue = true, append(queue, chain)
+			}
+		}
+	}
+	return nil
+}
+
+func TestImportsFollowTheArchitecture(t *testing.T) {
+	imports, own := readGraph(t)
+	for _, r := range rules {
+		t.Run(r.name, func(t *testing.T) {
+			from, except, banned := within(r.from), within(r.except), within(r.banned)
+			// A rule whose packages were renamed would hold for ever.
+			if !slices.ContainsFunc(own, from) || !slices.ContainsFunc(slices.Collect(maps.Keys(imports)), banned) {
+				t.Fatal("the rule names no package")
+			}
+			for _, name := range own {
+				if !from(name) || except(name) {
+					continue
+				}
+				if chain := imports.chain(name, banned, r.direct); chain != nil {
+					t.Errorf("%s; see docs/architecture.md", strings.Join(chain, " imports "))
+				}
+			}
+		})
+	}
+}
+
+func TestGoInstallIsNotBarredByAReplaceOrExcludeDirective(t *testing.T) {
+	text, err := fs.ReadFile(tree(t), "go.mod")
+	if found := regexp.MustCompile(`(?m)^(replace|exclude)\b.*`).Find(text); err != nil || found != nil {
+		t.Errorf("go.mod: %s %v", found, err)
+	}
+}
