@@ -64,9 +64,9 @@ func (b *box) interpret(script string) {
 			dir = words[1]
 		case len(words) == 3 && words[0] == "cp":
 			b.files[words[2]] = b.files[words[1]]
-		case len(words) > 1 && words[0] == "touch":
+		case len(words) > 1 && words[0] == ":":
 			for _, name := range words[1:] {
-				b.files[path.Join(dir, name)] = nil
+				b.files[path.Join(dir, strings.TrimPrefix(name, ">"))] = nil
 			}
 		}
 	}

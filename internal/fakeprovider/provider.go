@@ -26,7 +26,7 @@ type Provider struct {
 	Before func(context.Context, Call) error
 	// AfterCreate runs once the sandbox exists. Its error is a reply that was lost.
 	AfterCreate func(context.Context, Call) error
-	// Exec, if set, may answer a command. Otherwise the mkdir, touch and cp of the
+	// Exec, if set, may answer a command. Otherwise the set-up and cp of the
 	// Files benchmark work, and any other command succeeds and prints nothing.
 	Exec func(Call) (providers.Output, bool)
 	// Tamper may change the bytes that a read returns.

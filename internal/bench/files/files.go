@@ -64,7 +64,8 @@ func (o *options) Run(ctx context.Context, trial *bench.Trial) error {
 	}
 	return trial.WithSandbox(ctx, func(ctx context.Context, box providers.Sandbox) error {
 		dir, file := path.Join(box.Workspace(), "prim/list"), path.Join(box.Workspace(), "prim/file-4kib.bin")
-		setup := fmt.Sprintf("mkdir -p %[1]s && cd %[1]s && touch %s", shell.Quote(dir), strings.Join(names, " "))
+		// Not touch: busybox's sets times by name, which Landlock alone must refuse.
+		setup := fmt.Sprintf("mkdir -p %[1]s && cd %[1]s && : >%s", shell.Quote(dir), strings.Join(names, " >"))
 		if _, err := sandbox.Run(ctx, box, setup); err != nil {
 			return sandbox.AtStep("setup", err)
 		}
