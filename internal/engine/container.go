@@ -17,6 +17,7 @@ import (
 	"github.com/docker/docker/api/types/filters"
 
 	"github.com/sandclock/sandclock/internal/adapter"
+	"github.com/sandclock/sandclock/internal/poll"
 	"github.com/sandclock/sandclock/pkg/providers"
 )
 
@@ -90,7 +91,7 @@ func CheckEnv(env map[string]string) error {
 func (e *Engine) Launch(ctx context.Context, b *Blueprint) (string, error) {
 	// The engine finishes a create that is cancelled, maybe after the sweep for it, and
 	// a container that never starts has no lifetime. So the reply is worth waiting for.
-	createCtx, cancel := withGrace(ctx)
+	createCtx, cancel := poll.Grace(ctx, answerLimit)
 	defer cancel()
 	made, err := e.API.ContainerCreate(createCtx, &b.Config, &b.Host, nil, nil, b.name)
 	if err != nil {
@@ -100,16 +101,6 @@ func (e *Engine) Launch(ctx context.Context, b *Blueprint) (string, error) {
 		return "", startFailure(err)
 	}
 	return made.ID, nil
-}
-
-// withGrace returns a context that ends answerLimit after ctx, or at once if ctx already has.
-func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
-	if ctx.Err() != nil {
-		return ctx, func() {}
-	}
-	longer, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(answerLimit, func() { cancel(context.Cause(ctx)) }) })
-	return longer, func() { stop(); cancel(nil) }
 }
 
 // failure gives an engine's error its owner. Only a plugin or a proxy in front of one refuses or throttles.

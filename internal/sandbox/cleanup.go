@@ -16,13 +16,7 @@ import (
 	"github.com/sandclock/sandclock/pkg/providers"
 )
 
-// Cleanup is tried again, outside the timers, because giving up costs money.
-const (
-	cleanupTries = 4
-	cleanupPause = 250 * time.Millisecond
-	longestPause = time.Minute
-	sweepWidth   = 16
-)
+const sweepWidth = 16
 
 // Destroy deletes box, even if ctx has ended, and returns the time from the
 // request until a separate look-up confirms it. After an error Close tries again.
@@ -56,7 +50,7 @@ func (m *Manager) Close(ctx context.Context) []protocol.Leftover {
 
 	inParallel(boxes, func(box *Box) {
 		_ = box.Close()
-		m.settle(box, deleteFirmly(ctx, m.Provider, box.ID()))
+		m.settle(box, m.Patience.delete(ctx, m.Provider, box.ID()))
 	})
 	var leftovers []protocol.Leftover
 	for _, box := range boxes {
@@ -67,7 +61,7 @@ func (m *Manager) Close(ctx context.Context) []protocol.Leftover {
 		}
 	}
 	if doubtful {
-		leftovers = append(leftovers, Sweep(ctx, m.Name, m.Provider, m.Spec.Labels, nil).Leftovers...)
+		leftovers = append(leftovers, m.Patience.Sweep(ctx, m.Name, m.Provider, m.Spec.Labels, nil).Leftovers...)
 	}
 	slices.SortStableFunc(leftovers, func(a, b protocol.Leftover) int { return cmp.Compare(a.ID, b.ID) })
 	return slices.CompactFunc(leftovers, func(a, b protocol.Leftover) bool { return a.ID == b.ID })
@@ -115,11 +109,16 @@ type Swept struct {
 	Leftovers []protocol.Leftover
 }
 
+// Sweep is [Patience.Sweep] for a command whose user is waiting.
+func Sweep(ctx context.Context, name string, provider providers.Provider, filter providers.Labels, doomed func(providers.Listing) bool) Swept {
+	return Brief.Sweep(ctx, name, provider, filter, doomed)
+}
+
 // Sweep deletes the sandboxes that match filter and, if it is not nil, doomed.
 // It goes on when ctx ends.
-func Sweep(ctx context.Context, name string, provider providers.Provider, filter providers.Labels, doomed func(providers.Listing) bool) Swept {
+func (p Patience) Sweep(ctx context.Context, name string, provider providers.Provider, filter providers.Labels, doomed func(providers.Listing) bool) Swept {
 	var found []providers.Listing
-	err := persist(func() (err error) {
+	err := p.persist(func() (err error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), CallLimit)
 		defer cancel()
 		found, err = provider.Find(ctx, filter)
@@ -136,7 +135,7 @@ func Sweep(ctx context.Context, name string, provider providers.Provider, filter
 		swept Swept
 	)
 	inParallel(found, func(l providers.Listing) {
-		err := deleteFirmly(ctx, provider, l.ID)
+		err := p.delete(ctx, provider, l.ID)
 		mu.Lock()
 		defer mu.Unlock()
 		if err == nil {
@@ -146,29 +145,6 @@ func Sweep(ctx context.Context, name string, provider providers.Provider, filter
 		swept.Leftovers = append(swept.Leftovers, protocol.Leftover{Provider: name, Attempt: l.Labels.Attempt, ID: l.ID, Reason: err.Error()})
 	})
 	return swept
-}
-
-func deleteFirmly(ctx context.Context, provider providers.Provider, id string) error {
-	return persist(func() error {
-		_, err := Delete(ctx, provider, id)
-		return err
-	})
-}
-
-// persist tries a few times, as far apart as the service asks. It stops early
-// for a refused key, and after a try that used up the whole time limit.
-func persist(try func() error) error {
-	start := time.Now()
-	for tries, pause := 1, cleanupPause; ; tries, pause = tries+1, 2*pause {
-		err := try()
-		if err == nil {
-			return nil
-		}
-		if KeyRefused(err) || tries == cleanupTries || time.Since(start) >= DestroyLimit {
-			return err
-		}
-		time.Sleep(min(max(pause, providers.Classify(err).RetryAfter), longestPause))
-	}
 }
 
 func inParallel[T any](items []T, do func(T)) {

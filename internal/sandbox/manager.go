@@ -37,6 +37,8 @@ type Config struct {
 	Description providers.Description
 	// CreatesPerMinute is what Pace keeps to. Zero means no pacing.
 	CreatesPerMinute float64
+	// Patience is how long Close goes on trying while the provider fails.
+	Patience Patience
 	// Admit, if set, may refuse each create. It must not block.
 	Admit func() error
 }
@@ -95,7 +97,7 @@ func (m *Manager) Acquire(ctx context.Context) (*Box, time.Duration, error) {
 			return nil, 0, AtStep("create", providers.Fail(providers.OwnerExternal, err))
 		}
 	}
-	createCtx, cancel := context.WithTimeout(ctx, CreateLimit)
+	createCtx, cancel := createContext(ctx)
 	defer cancel()
 
 	start := time.Now()
@@ -112,6 +114,21 @@ func (m *Manager) Acquire(ctx context.Context) (*Box, time.Duration, error) {
 		return nil, 0, AtStep("ready", err)
 	}
 	return box, elapsed, nil
+}
+
+// createContext keeps ctx's deadline but outlasts an interrupt: a create that is
+// cut off may finish unseen, after the sweep that should have found it.
+func createContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	deadline := time.Now().Add(CreateLimit)
+	if own, set := ctx.Deadline(); set && own.Before(deadline) {
+		deadline = own
+	}
+	graced, stop := poll.Grace(ctx, CallLimit)
+	bounded, cancel := context.WithDeadline(graced, deadline)
+	return bounded, func() {
+		cancel()
+		stop()
+	}
 }
 
 func (m *Manager) remember(made providers.Sandbox, createErr error, requested time.Time) *Box {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sandclock/sandclock/internal/fakeprovider"
+	"github.com/sandclock/sandclock/internal/poll"
 	"github.com/sandclock/sandclock/internal/sandbox"
 	"github.com/sandclock/sandclock/pkg/providers"
 )
@@ -94,4 +95,36 @@ func TestARefusedKeyIsNotReportedAsALeak(t *testing.T) {
 	if left := manager.Close(t.Context()); err == nil || len(left) != 0 {
 		t.Fatal(err, left)
 	}
+}
+
+func TestAnInterruptWaitsForACreateThatWasSentAndDeletesIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, interrupt := context.WithCancel(t.Context())
+		fake := &fakeprovider.Provider{Before: func(ctx context.Context, call fakeprovider.Call) error {
+			if call.Op != "create" {
+				return nil
+			}
+			interrupt()
+			return poll.Sleep(ctx, 20*time.Second)
+		}}
+		manager := managerOf(fake)
+		_, _, err := manager.Acquire(ctx)
+		if left := manager.Close(ctx); err == nil || len(left) > 0 || fake.Counts() != (fakeprovider.Counts{Created: 1, Peak: 1}) {
+			t.Fatal(err, left, fake.Counts())
+		}
+	})
+}
+
+func TestAnUnattendedCleanupOutlastsAShortOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		back := time.Now().Add(time.Minute)
+		manager := managerOf(&fakeprovider.Provider{Before: func(context.Context, fakeprovider.Call) error {
+			return map[bool]error{true: errors.New("503")}[time.Now().Before(back)]
+		}})
+		manager.Patience = sandbox.Unattended
+		_, _, err := manager.Acquire(t.Context())
+		if left := manager.Close(t.Context()); err == nil || len(left) > 0 {
+			t.Fatal(err, left)
+		}
+	})
 }
