@@ -66,13 +66,17 @@ type final struct{ error }
 
 // retry calls try until it succeeds or fails for good.
 func (b *Bus) retry(ctx context.Context, what string, try func(context.Context) error) error {
-	start := time.Now()
+	start, limit := time.Now(), b.tryLimit()
 	for pause := firstPause; ; pause = min(2*pause, longestPause, b.tryLimit()/2) {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		tryCtx, cancel := context.WithTimeout(ctx, b.tryLimit())
+		tryCtx, cancel := context.WithTimeout(ctx, limit)
 		err := try(tryCtx)
+		if tryCtx.Err() != nil {
+			// A server that is merely slow must get to answer in the end.
+			limit = min(2*limit, longestTry)
+		}
 		cancel()
 		if failure, ok := errors.AsType[final](err); ok {
 			return failure.error

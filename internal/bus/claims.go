@@ -58,6 +58,24 @@ func (b *Bus) Revoked(ctx context.Context, run, attempt string) (bool, error) {
 	return claim != nil && claim.State == protocol.ClaimRevoked, err
 }
 
+// Claimed returns a queued attempt and the claim on it, or nil if it lacks either.
+func (b *Bus) Claimed(ctx context.Context, run, attempt string) (*protocol.Trial, *protocol.Claim, error) {
+	trial, _, err := read[protocol.Trial](ctx, b, slot{trialsStream, protocol.TrialSubject(protocol.Any, protocol.Any, run, attempt)})
+	if trial == nil {
+		return nil, nil, err
+	}
+	claim, _, err := read[protocol.Claim](ctx, b, claimSlot(run, attempt))
+	if claim == nil {
+		return nil, nil, err
+	}
+	return trial, claim, nil
+}
+
+// DropTrial takes an attempt that has a result out of the queue, in place of its job host.
+func (b *Bus) DropTrial(ctx context.Context, trial *protocol.Trial) error {
+	return b.purge(ctx, trialsStream, trialSubject(trial), 0)
+}
+
 // Withdraw takes back an attempt, and reports false if a job host has claimed it.
 // A withdrawn attempt runs only if it is published again.
 func (b *Bus) Withdraw(ctx context.Context, run, attempt string) (bool, error) {

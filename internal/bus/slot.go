@@ -64,7 +64,8 @@ func (b *Bus) swap(ctx context.Context, at slot, revision uint64, data []byte) (
 		case code == jetstream.JSErrCodeStreamWrongLastSequence:
 			return nil
 		case code == codeStoreRefused && at.stream == resultsStream:
-			return fmt.Errorf("%w: the stream is full until a collector has stored a finished run; start one, or raise the coordinator's --results-limit", err)
+			return fmt.Errorf("%w: the stream is full, and only a finished run that a collector has stored makes room; "+
+				"start the coordinator again with a higher --results-limit, or start a collector", err)
 		}
 		return err
 	})

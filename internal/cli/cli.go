@@ -46,6 +46,7 @@ func (a *App) Execute(root *cobra.Command, args []string) int {
 	root.SetErr(a.Stderr)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	logging := addLogFlags(root)
+	a.addHelp(root)
 	accepted := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if err := errors.Join(a.applyEnvironment(cmd), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {

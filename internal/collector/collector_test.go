@@ -153,13 +153,15 @@ func TestAFolderThatFailsHoldsUpOnlyItsOwnRunAndLosesNothing(t *testing.T) {
 	}
 }
 
-func TestANamesakeNeverOverwritesAFolder(t *testing.T) {
+func TestNamesakesShareNoFolderAndNoResult(t *testing.T) {
 	r := newRig(t)
 	writer, err := runfolder.Create(filepath.Join(r.data, "r"))
 	r.must(err)
 	r.must(writer.WriteManifest(runfolder.Manifest{Plan: *plan("r", "older")}))
 	r.must(writer.Close())
-	r.record(plan("r", "newer"), result("r", "a"))
+	stale := result("r", "stale")
+	stale.Nonce = "older"
+	r.record(plan("r", "newer"), result("r", "a"), stale)
 	if r.must(r.collector().CatchUp(t.Context())); r.lines("r") != 0 || r.lines("r-newer") != 1 {
 		t.Error("the result went to the wrong folder")
 	}

@@ -64,8 +64,8 @@ func (f *folder) add(record protocol.Record) {
 	}
 	switch record := record.(type) {
 	case *protocol.Result:
-		if !f.attempts[record.Attempt] {
-			f.attempts[record.Attempt] = true
+		if !f.attempts[record.Attempt] && (record.Nonce == "" || record.Nonce == f.manifest.Plan.Nonce) {
+			f.attempts[record.Attempt], record.Nonce = true, ""
 			f.unsynced = append(f.unsynced, *record)
 		}
 		return

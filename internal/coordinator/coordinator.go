@@ -29,7 +29,8 @@ type Config struct {
 // An Outcome is how a run ended.
 type Outcome struct {
 	End *protocol.RunEnd
-	// Units is empty if the run had been stored before this coordinator started.
+	// Plan is the one on the bus. It and Units are empty if the run had been stored already.
+	Plan  *protocol.Plan
 	Units []protocol.UnitEnd
 	// Refused is set if a job host could not prepare, so that no sandbox was made.
 	Refused error
@@ -94,5 +95,5 @@ func (c *Coordinator) runLeased(ctx context.Context, lease *bus.Lease) (Outcome,
 		}
 		return Outcome{}, err
 	}
-	return Outcome{End: d.scheduler.End(), Units: d.scheduler.UnitEnds(), Refused: refused}, nil
+	return Outcome{End: d.scheduler.End(), Plan: d.plan, Units: d.scheduler.UnitEnds(), Refused: refused}, nil
 }

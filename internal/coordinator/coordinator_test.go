@@ -13,6 +13,7 @@ import (
 	"github.com/sandclock/sandclock/internal/coordinator"
 	"github.com/sandclock/sandclock/internal/testenv"
 	"github.com/sandclock/sandclock/pkg/protocol"
+	"github.com/sandclock/sandclock/pkg/providers"
 )
 
 var unit = protocol.Unit{UnitKey: protocol.UnitKey{Provider: "p", Region: "east", Benchmark: "b", Size: "2x4"}, Width: 2, Sandboxes: 1, LifetimeSeconds: 1}
@@ -37,7 +38,7 @@ func (r rig) must(err error) {
 
 func (r rig) start(ctx context.Context, run string, budget protocol.Budget) (*coordinator.Coordinator, <-chan coordinator.Outcome) {
 	c := coordinator.New(r.Bus, coordinator.Config{
-		Plan:   &protocol.Plan{Run: run, Nonce: run, Trials: 2, Parallel: 2, Units: []protocol.Unit{unit}, Budget: budget},
+		Plan:   &protocol.Plan{Run: run, Nonce: "n", Trials: 2, Parallel: 2, Units: []protocol.Unit{unit}, Budget: budget},
 		Holder: protocol.Holder{Name: run, Boot: "boot"}, Log: zap.NewNop(),
 	})
 	done := make(chan coordinator.Outcome, 1)
@@ -65,13 +66,27 @@ func (r rig) succeed(run, attempt string) {
 	r.must(err)
 }
 
+// claimOne claims the next attempt for a host that then says no more.
+func (r rig) claimOne() *bus.Delivery {
+	lane, err := r.Lane(r.Context(), "east", "p")
+	r.must(err)
+	var delivery *bus.Delivery
+	for delivery == nil {
+		delivery, err = lane.Next(r.Context())
+		r.must(err)
+	}
+	_, err = r.Claim(r.Context(), delivery, protocol.Holder{Name: "h", Boot: "b"})
+	r.must(err)
+	return delivery
+}
+
 func TestAResultThatCannotBeReadIsReplaced(t *testing.T) {
 	r := newRig(t)
 	_, done := r.start(t.Context(), "r", protocol.Budget{})
-	r.succeed("r", "u000-000000")
-	r.Inject("sandclock.record.r.result.u000-000001", []byte("\x81\xa1v\x02"))
+	r.succeed("r", "u000-000000-n")
+	r.Inject("sandclock.record.r.result.u000-000001-n", []byte("\x81\xa1v\x02"))
 	r.Inject("sandclock.record.r.gossip.0", []byte("junk"))
-	r.succeed("r", "u000-000002")
+	r.succeed("r", "u000-000002-n")
 	if outcome := <-done; outcome.End.ShortUnits != 0 || outcome.Units[0].Attempts != 3 || len(r.outstanding("r")) > 0 {
 		t.Errorf("%+v", outcome)
 	}
@@ -81,15 +96,15 @@ func TestAnInterruptWithdrawsWhatIsUnclaimedAndResumingPublishesItAgain(t *testi
 	r := newRig(t)
 	ctx, interrupt := context.WithCancel(t.Context())
 	_, done := r.start(ctx, "r", protocol.Budget{})
-	r.awaitQueued("r", "u000-000000")
-	r.awaitQueued("r", "u000-000001")
+	r.awaitQueued("r", "u000-000000-n")
+	r.awaitQueued("r", "u000-000001-n")
 	interrupt()
 	if outcome := <-done; outcome.End != nil || len(r.outstanding("r")) > 0 {
 		t.Fatal(outcome, r.outstanding("r"))
 	}
 	_, done = r.start(t.Context(), "r", protocol.Budget{})
-	r.succeed("r", "u000-000000")
-	r.succeed("r", "u000-000001")
+	r.succeed("r", "u000-000000-n")
+	r.succeed("r", "u000-000001-n")
 	if outcome := <-done; outcome.Units[0].Attempts != 2 {
 		t.Errorf("%+v", outcome)
 	}
@@ -111,12 +126,7 @@ func TestADeadRunsRegionPassesOnOnlyWhenItsClaimedAttemptIsOver(t *testing.T) {
 	for _, attempt := range []string{"claimed", "unclaimed"} {
 		r.must(r.PublishTrial(t.Context(), &protocol.Trial{Run: "dead", Nonce: "n", Attempt: attempt, Unit: unit}))
 	}
-	lane, err := r.Lane(t.Context(), "east", "p")
-	r.must(err)
-	running, err := lane.Next(t.Context())
-	r.must(err)
-	_, err = r.Claim(t.Context(), running, protocol.Holder{Name: "h", Boot: "b"})
-	r.must(err)
+	running := r.claimOne()
 
 	next, done := r.start(t.Context(), "next", protocol.Budget{})
 	testenv.Eventually(t, "the next run to say that it waits", func() bool { return next.Progress().Waiting != "" })
@@ -124,10 +134,49 @@ func TestADeadRunsRegionPassesOnOnlyWhenItsClaimedAttemptIsOver(t *testing.T) {
 		t.Fatal(r.outstanding("dead"), r.outstanding("next"))
 	}
 	running.Done()
-	r.succeed("next", "u000-000000")
-	r.succeed("next", "u000-000001")
+	r.succeed("next", "u000-000000-n")
+	r.succeed("next", "u000-000001-n")
 	<-done
 	if queue, _, _ := r.Turns(t.Context()); len(queue) > 0 {
 		t.Errorf("turns are left: %+v", queue)
 	}
+}
+
+func TestARunThatStopsEndsEvenIfItsOnlyHostDiedWithAnAttempt(t *testing.T) {
+	r := newRig(t)
+	_, done := r.start(t.Context(), "r", protocol.Budget{})
+	r.awaitQueued("r", "u000-000000-n")
+	r.awaitQueued("r", "u000-000001-n")
+	claimed := r.claimOne().Trial.Attempt
+	other := slices.DeleteFunc(r.outstanding("r"), func(attempt string) bool { return attempt == claimed })[0]
+	_, err := r.Record(t.Context(), &protocol.Result{Run: "r", Attempt: other, UnitKey: unit.UnitKey, Outcome: protocol.OutcomeFailed, Owner: providers.OwnerAccount})
+	r.must(err)
+	if left := (<-done).End.Leftovers; len(left) != 1 || left[0].Attempt != claimed || left[0].Host != "h" {
+		t.Errorf("%+v", left)
+	}
+}
+
+func TestANamesakesResultCountsForNothing(t *testing.T) {
+	r := newRig(t)
+	_, err := r.Record(t.Context(), &protocol.Result{Run: "r", Nonce: "old", Attempt: "u000-000000-old", UnitKey: unit.UnitKey, Outcome: protocol.OutcomeOK})
+	r.must(err)
+	c, _ := r.start(t.Context(), "r", protocol.Budget{})
+	r.awaitQueued("r", "u000-000000-n")
+	if got := c.Progress().Successes; got != 0 {
+		t.Errorf("%d successes", got)
+	}
+}
+
+func TestAHostReportThatCannotBeReadStopsNothing(t *testing.T) {
+	r := newRig(t)
+	host := protocol.Announcement{
+		Holder: protocol.Holder{Name: "h", Boot: "b"}, Region: "east", Slots: 1, Offers: []protocol.Offer{{Provider: "p", Account: protocol.Account{Name: "p"}}},
+	}
+	lease, _, err := r.Hold(t.Context(), protocol.HostSubject("h"), host.Holder, func() protocol.Message { return new(host) })
+	r.must(err)
+	defer lease.Release()
+	c, _ := r.start(t.Context(), "r", protocol.Budget{})
+	testenv.Eventually(t, "the wait for the host", func() bool { return c.Progress().Waiting == "job host h to prepare" })
+	r.Inject("sandclock.record.r.host.b", []byte("junk"))
+	r.awaitQueued("r", "u000-000000-n")
 }

@@ -38,6 +38,8 @@ type driver struct {
 	// suspects were running at the last check, and may have gone missing from the queue.
 	suspects  map[string]bool
 	lastCheck time.Time
+	// unserved has when each lane was first seen with no job host.
+	unserved map[schedule.Lane]time.Time
 }
 
 func (d *driver) drive(ctx context.Context) error {
@@ -157,7 +159,7 @@ func (d *driver) tick(ctx context.Context) error {
 func (d *driver) checkRunning(ctx context.Context) error {
 	wanted, unwanted := d.scheduler.Running()
 	for _, trial := range unwanted {
-		withdrawn, err := d.bus.Withdraw(ctx, trial.Run, trial.Attempt)
+		withdrawn, err := d.takeBack(ctx, trial.Run, trial.Attempt)
 		if err != nil {
 			return err
 		}

@@ -41,6 +41,7 @@ func (c *Coordinator) resume(ctx context.Context, lease *bus.Lease) (*driver, er
 	d := &driver{
 		Coordinator: c, plan: plan, lease: lease, scheduler: schedule.New(plan, c.started),
 		entries: c.bus.Follow(ctx, run, 0), reports: map[string]*protocol.HostReport{}, lastNews: time.Now(),
+		unserved: map[schedule.Lane]time.Time{},
 	}
 	for d.seen < last {
 		entry, open := <-d.entries
@@ -67,6 +68,9 @@ func (d *driver) observe(entry bus.Entry, now time.Time) {
 	if record == nil && entry.Key.Kind == protocol.KindResult {
 		// Its place is taken, so no readable result can follow.
 		record = &protocol.Result{Attempt: entry.Key.ID, Outcome: protocol.OutcomeLost, Owner: providers.OwnerExternal, Error: entry.Fault.Error()}
+	}
+	if record == nil && entry.Key.Kind == protocol.KindHostReport {
+		record = &protocol.HostReport{Boot: entry.Key.ID, Warnings: []string{"its report cannot be read: " + entry.Fault.Error()}}
 	}
 	if report, ok := record.(*protocol.HostReport); ok {
 		d.reports[report.Boot] = report
@@ -107,7 +111,7 @@ func (d *driver) awaitReports(ctx context.Context) ([]protocol.Announcement, err
 	lanes := schedule.Lanes(d.plan)
 	ticker := time.NewTicker(d.bus.Term() / 10)
 	defer ticker.Stop()
-	for {
+	for !d.scheduler.Overdue(time.Now()) {
 		hosts, err := d.bus.Hosts(ctx)
 		if err != nil {
 			return nil, err
@@ -132,6 +136,7 @@ func (d *driver) awaitReports(ctx context.Context) ([]protocol.Announcement, err
 			}
 		}
 	}
+	return nil, nil
 }
 
 // waitFor publishes the run's progress with what it waits for, and logs a change.

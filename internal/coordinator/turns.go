@@ -66,7 +66,7 @@ func (d *driver) withoutDeadRuns(ctx context.Context, queue []protocol.Turn) (ke
 func (d *driver) withdrawAll(ctx context.Context, turn protocol.Turn) (busy bool, err error) {
 	attempts, err := d.bus.Outstanding(ctx, turn.Run, turn.Region)
 	for _, attempt := range attempts {
-		withdrawn, err := d.bus.Withdraw(ctx, turn.Run, attempt)
+		withdrawn, err := d.takeBack(ctx, turn.Run, attempt)
 		if err != nil {
 			return false, err
 		}

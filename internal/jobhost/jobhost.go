@@ -26,8 +26,10 @@ type Config struct {
 	State  *State
 	// Drain is how long running attempts may go on once the host is told to stop.
 	Drain time.Duration
-	// SweepAtStart looks for what earlier starts, and finished runs, left behind.
-	SweepAtStart bool
+	// Swept says that SweepOwn left nothing.
+	Swept bool
+	// SweepFinished looks, at the start, for what this fleet's finished runs left behind.
+	SweepFinished bool
 	// Reports are those that the caller has from Runner.Report already, by nonce.
 	Reports map[string]*protocol.HostReport
 	// OnResult, if set, is told of each result that this host made.
@@ -44,7 +46,6 @@ type Host struct {
 	gate     gate
 	runs     runs
 	draining atomic.Bool
-	swept    bool
 	// inHand has each delivery from its arrival until it is done, by run and attempt.
 	inHand sync.Map
 	// reporting outlives leases and the stop: a finished result is still worth sending.
@@ -87,11 +88,7 @@ func (h *Host) Run(ctx context.Context) ([]protocol.Leftover, error) {
 	return leftovers, err
 }
 
-// start sweeps before it needs the bus, since a leftover costs money while it waits.
 func (h *Host) start(ctx context.Context) error {
-	if h.SweepAtStart {
-		h.swept = h.sweepOwn(ctx)
-	}
 	if err := h.bus.AwaitSetup(ctx); err != nil {
 		return err
 	}
@@ -99,7 +96,7 @@ func (h *Host) start(ctx context.Context) error {
 	if err := h.sendOutbox(ctx); err != nil {
 		return err
 	}
-	if h.SweepAtStart {
+	if h.SweepFinished {
 		h.sweepFinished(ctx)
 	}
 	return nil

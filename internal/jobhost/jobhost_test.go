@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -36,10 +37,11 @@ func serve(t *testing.T, s *bustest.Server, fake *fakeprovider.Provider) {
 	must(t, s.OpenLane(t.Context(), "east", "fake"))
 	state, err := OpenState(t.TempDir())
 	must(t, err)
-	host := New(s.Bus, Config{State: state, SweepAtStart: true, Log: zap.NewNop(), Runner: &runner.Runner{
+	host := New(s.Bus, Config{State: state, SweepFinished: true, Log: zap.NewNop(), Runner: &runner.Runner{
 		Name: "here", Boot: "boot", Label: "here-label", Region: "east", Slots: 2, Benchmarks: []bench.Kind{files.Kind},
 		Providers: []suite.Opened{{Name: "fake", Provider: fake, Account: protocol.Account{Name: "fake"}}},
 	}})
+	SweepOwn(t.Context(), host.Runner, zap.NewNop())
 	done := make(chan error)
 	go func() {
 		_, err := host.Run(t.Context())
@@ -81,6 +83,29 @@ func TestAnotherHostsSweepIsNotBlamedOnTheProvider(t *testing.T) {
 	publish(t, s)
 	if result := awaitResult(t, s); result.Outcome != protocol.OutcomeLost || result.Owner != providers.OwnerExternal {
 		t.Errorf("%+v", result)
+	}
+}
+
+func TestAnUnfitHostSpendsNoAttemptAndJoinsInOnceItIsPutRight(t *testing.T) {
+	var refusals atomic.Int32
+	s := bustest.Start(t, bus.Layout{Term: 4 * time.Second})
+	serve(t, s, &fakeprovider.Provider{Before: func(_ context.Context, call fakeprovider.Call) error {
+		if call.Op == "prepare" && refusals.Add(1) == 1 {
+			return errors.New("no such image")
+		}
+		return nil
+	}})
+	publish(t, s)
+	if result := awaitResult(t, s); result.Outcome != protocol.OutcomeOK || refusals.Load() != 2 {
+		t.Errorf("%d tries: %s", refusals.Load(), result.Error)
+	}
+}
+
+func TestAZeroInARateIsCheckedAgainstTheClaimLikeAFailure(t *testing.T) {
+	for series, want := range map[string]bool{"started": true, "tti_ms": false} {
+		if blames(&protocol.Result{Outcome: protocol.OutcomeOK, Series: map[string][]float64{series: {1, 0}}}) != want {
+			t.Errorf("%s: not %v", series, want)
+		}
 	}
 }
 

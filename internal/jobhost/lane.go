@@ -2,6 +2,7 @@ package jobhost
 
 import (
 	"fmt"
+	"sync"
 
 	"go.uber.org/zap"
 
@@ -17,6 +18,8 @@ import (
 type lane struct {
 	*bus.Lane
 	scout, call chan struct{}
+	// vetting is held while the host finds out whether it is fit, and for a term if it is not.
+	vetting sync.Mutex
 }
 
 func newLane(queue *bus.Lane) *lane {
@@ -55,14 +58,41 @@ func (s *shift) work(l *lane) {
 		}
 		if idle = delivery == nil; !idle {
 			l.callOthers()
-			s.handle(delivery)
+			s.handle(l, delivery)
 		}
 	}
 }
 
 type attemptKey struct{ run, attempt string }
 
-func (s *shift) handle(d *bus.Delivery) {
+// fit reports whether this host can run a delivery. One that joined in mid-run may
+// be unfit, or still preparing: then it hands the attempt back before it has spent it.
+func (s *shift) fit(l *lane, d *bus.Delivery) bool {
+	trial := &d.Trial
+	if s.Runner.Fit(trial) {
+		return true
+	}
+	d.Return()
+	l.vetting.Lock()
+	defer l.vetting.Unlock()
+	if s.Runner.Fit(trial) {
+		return false
+	}
+	plan, _ := s.bus.Plan(s.taking, trial.Run)
+	if plan == nil || plan.Nonce != trial.Nonce {
+		plan = &protocol.Plan{Run: trial.Run, Nonce: trial.Nonce, Units: []protocol.Unit{trial.Unit}}
+	}
+	if report := s.Runner.Report(s.taking, plan); !s.Runner.Fit(trial) && s.taking.Err() == nil {
+		s.Log.Error("this host cannot run a unit, and leaves it to others", zap.Stringer("unit", trial.Unit.UnitKey), zap.Strings("because", report.Refusals))
+		_ = poll.Sleep(s.taking, s.bus.Term())
+	}
+	return false
+}
+
+func (s *shift) handle(l *lane, d *bus.Delivery) {
+	if !s.fit(l, d) {
+		return
+	}
 	key := attemptKey{d.Trial.Run, d.Trial.Attempt}
 	if _, again := s.inHand.LoadOrStore(key, d); again {
 		return
@@ -79,10 +109,6 @@ func (s *shift) handle(d *bus.Delivery) {
 			d.Done()
 		}
 	})
-	if result.Step == runner.StepPrepare {
-		// Leave the replacement to a host that can run it.
-		_ = poll.Sleep(s.taking, s.bus.Term())
-	}
 }
 
 // attempt returns nil if the delivery is not this host's to report on.

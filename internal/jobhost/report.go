@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"go.uber.org/zap"
 
@@ -50,8 +52,18 @@ func encodeSomehow(result *protocol.Result) []byte {
 
 const maxLeftovers = 200
 
+// blames reports whether a result holds a failure against anyone, if only as a 0 in a rate.
+func blames(result *protocol.Result) bool {
+	for name, values := range result.Series {
+		if result.Outcome == protocol.OutcomeOK && !strings.HasSuffix(name, "_ms") && slices.Contains(values, 0) {
+			return true
+		}
+	}
+	return result.Outcome == protocol.OutcomeFailed && result.Owner != providers.OwnerExternal
+}
+
 func (h *Host) send(ctx context.Context, result *protocol.Result) error {
-	if result.Outcome == protocol.OutcomeFailed && result.Owner != providers.OwnerExternal {
+	if blames(result) {
 		// Another host's sweep is not the provider's fault.
 		revoked, err := h.bus.Revoked(ctx, result.Run, result.Attempt)
 		if err != nil {

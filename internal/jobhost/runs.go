@@ -19,8 +19,11 @@ type runs struct {
 
 type usage struct{ run, nonce, provider string }
 
-// aftermath is touched only by the goroutine that sweeps.
-type aftermath struct{ firstSweep time.Time }
+// aftermath is touched only by the goroutine that watches runs, and at the exit.
+type aftermath struct {
+	// lastSweep is set once the run has ended.
+	lastSweep *time.Timer
+}
 
 func (r *runs) note(run, nonce, provider string) {
 	r.mu.Lock()
@@ -113,7 +116,7 @@ func (s *shift) prepareFor(plan *protocol.Plan) {
 		report = s.Runner.Report(s.taking, plan)
 	}
 	sent := *report
-	sent.Swept = s.swept
+	sent.Swept = s.Swept
 	if _, err := s.bus.Record(s.taking, &sent); err == nil {
 		s.Log.Info("prepared for a run", zap.String("run", plan.Run), zap.Strings("refusals", report.Refusals))
 	} else if s.taking.Err() == nil {

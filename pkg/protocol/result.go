@@ -30,7 +30,9 @@ const (
 // A Result is the one record of an attempt, and one line of trials.jsonl.
 type Result struct {
 	Versioned
-	Run     string `json:"run"`
+	Run string `json:"run"`
+	// Nonce is the plan's, so that a namesake's late result counts for nothing. The run folder leaves it out.
+	Nonce   string `json:"nonce,omitempty"`
 	Attempt string `json:"attempt"`
 	UnitKey
 	Round int    `json:"round"`
@@ -59,6 +61,14 @@ type Result struct {
 	Traffic *Traffic      `json:"traffic,omitempty"`
 	// Detail is the benchmark's own JSON: turn rows, events, trajectories.
 	Detail json.RawMessage `json:"detail,omitempty"`
+}
+
+// Lost returns the result of a trial whose claim's holder went silent.
+func (t *Trial) Lost(claim *Claim) *Result {
+	return &Result{
+		Run: t.Run, Nonce: t.Nonce, Attempt: t.Attempt, UnitKey: t.Unit.UnitKey, Round: t.Round, Host: claim.Host,
+		Outcome: OutcomeLost, Cleanup: CleanupConfirmed, Owner: providers.OwnerExternal, Error: "job host " + claim.Host + " went silent",
+	}
 }
 
 // A Leftover is a sandbox whose deletion could not be confirmed.

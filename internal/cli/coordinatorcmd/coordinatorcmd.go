@@ -2,6 +2,7 @@
 package coordinatorcmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -164,6 +165,7 @@ func (c *command) drive(ctx context.Context, b *bus.Bus, s *suite.Suite, holder 
 	if err != nil {
 		return fmt.Errorf("%w\nJob hosts finish the attempts that they have. To finish the run, add --run-id %s to the same command", err, plan.Run)
 	}
+	plan = cmp.Or(outcome.Plan, plan)
 	err = errors.Join(c.printUnits(plan, outcome.Units), c.awaitCollector(ctx, b, plan.Run))
 	if outcome.Refused != nil {
 		return cli.Usagef("%w\nNo sandbox was made. Put that right, and start a run with a new ID", outcome.Refused)

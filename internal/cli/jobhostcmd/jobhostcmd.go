@@ -79,7 +79,10 @@ func (c *command) run(ctx context.Context) error {
 		return err
 	}
 	defer stopServing()
-	config := jobhost.Config{Runner: host, State: state, Drain: c.drain, SweepAtStart: true, OnResult: c.countResults(), Log: c.app.Log}
+	config := jobhost.Config{
+		Runner: host, State: state, Drain: c.drain, Swept: jobhost.SweepOwn(ctx, host, c.app.Log), SweepFinished: true,
+		OnResult: c.countResults(), Log: c.app.Log,
+	}
 	b, err := c.nats.Connect(ctx, c.app, "jobhost."+host.Name)
 	if err != nil {
 		return err

@@ -45,7 +45,7 @@ func newOrigin(flags *pflag.FlagSet, args []string, plan *protocol.Plan, prepare
 func fingerprints(prepared *protocol.HostReport) map[string]string {
 	prints := map[string]string{}
 	for _, p := range prepared.Providers {
-		prints[p.Provider+" "+p.Size] = fmt.Sprint(p.Kind, " ", p.Description.Image, " ", p.Description.ImageDigest, " ", p.Description.Isolation, " ", p.Description.Size)
+		prints[p.Provider+" "+p.Size] = fmt.Sprintln(p.Kind, p.Settings, p.Description.Image, p.Description.ImageDigest, p.Description.Isolation, p.Description.Size)
 	}
 	return prints
 }

@@ -50,10 +50,11 @@ func (s *Scheduler) observeResult(r *protocol.Result, now time.Time) {
 
 // find returns nil for an ID that this run cannot have.
 func (s *Scheduler) find(id string) (*unit, int) {
-	unitText, attemptText, _ := strings.Cut(strings.TrimPrefix(id, "u"), "-")
+	unitText, rest, _ := strings.Cut(strings.TrimPrefix(id, "u"), "-")
+	attemptText, _, _ := strings.Cut(rest, "-")
 	index, _ := strconv.Atoi(unitText)
 	attempt, _ := strconv.Atoi(attemptText)
-	if id != attemptID(index, attempt) || index >= len(s.units) || attempt < 0 || attempt >= MostAttempts(s.plan.Trials) {
+	if id != s.attemptID(index, attempt) || index >= len(s.units) || attempt < 0 || attempt >= MostAttempts(s.plan.Trials) {
 		return nil, 0
 	}
 	return s.units[index], attempt
@@ -81,6 +82,9 @@ func (s *Scheduler) Halt(reason string) {
 		u.halt(reason)
 	}
 }
+
+// Overdue reports whether the budget's duration is spent.
+func (s *Scheduler) Overdue(now time.Time) bool { return s.overtime(now) != "" }
 
 // Started reports whether any attempt has been published.
 func (s *Scheduler) Started() bool {

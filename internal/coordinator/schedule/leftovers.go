@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/sandclock/sandclock/pkg/protocol"
@@ -35,6 +36,18 @@ func (l *leftovers) Leftovers() []protocol.Leftover {
 		starts := l.starts[leftover.Host]
 		maker := slices.IndexFunc(starts, func(s hostStart) bool { return s.boot == leftover.Boot })
 		return slices.Contains(l.cleared, leftover.Attempt) ||
-			slices.ContainsFunc(starts[maker+1:], func(s hostStart) bool { return s.swept })
+			maker >= 0 && slices.ContainsFunc(starts[maker+1:], func(s hostStart) bool { return s.swept })
 	})
+}
+
+// maxListed keeps a run's end within one message.
+const maxListed = 200
+
+func abridged(all []protocol.Leftover) []protocol.Leftover {
+	if len(all) <= maxListed {
+		return all
+	}
+	rest := all[maxListed]
+	rest.Reason = fmt.Sprintf("this and %d more are listed with their attempts in trials.jsonl", len(all)-maxListed-1)
+	return append(all[:maxListed], rest)
 }

@@ -77,7 +77,7 @@ func (s *Scheduler) Step(now time.Time) (actions Actions) {
 		s.regions = append(s.regions[1:], s.regions[0])
 	}
 	if s.unitsEnded == len(s.units) {
-		s.end = &protocol.RunEnd{Run: s.plan.Run, Nonce: s.plan.Nonce, Ended: now, ShortUnits: s.shortUnits(), Leftovers: s.Leftovers()}
+		s.end = &protocol.RunEnd{Run: s.plan.Run, Nonce: s.plan.Nonce, Ended: now, ShortUnits: s.shortUnits(), Leftovers: abridged(s.Leftovers())}
 		actions.Records = append(actions.Records, s.end)
 	}
 	return actions
@@ -173,11 +173,15 @@ func (s *Scheduler) start(u *unit, attempt int) {
 	s.reserve(u, 1)
 }
 
-func attemptID(unit, attempt int) string { return fmt.Sprintf("u%03d-%06d", unit, attempt) }
+// attemptID ends with some of the nonce, so that a job host which still has the
+// results of an earlier run of this name cannot take an attempt's place with one.
+func (s *Scheduler) attemptID(unit, attempt int) string {
+	return fmt.Sprintf("u%03d-%06d-%.6s", unit, attempt, s.plan.Nonce)
+}
 
 func (s *Scheduler) trial(u *unit, attempt int) *protocol.Trial {
 	return &protocol.Trial{
-		Run: s.plan.Run, Nonce: s.plan.Nonce, Attempt: attemptID(u.index, attempt), Round: u.round,
+		Run: s.plan.Run, Nonce: s.plan.Nonce, Attempt: s.attemptID(u.index, attempt), Round: u.round,
 		Seed: s.draw(u, attempt), Unit: u.Unit, Account: s.account(u),
 	}
 }

@@ -207,9 +207,9 @@ func TestALeftoverIsListedUntilItsHostSaysThatItIsGone(t *testing.T) {
 		"another host starts":         {&protocol.HostReport{Host: "other", Boot: "b", Swept: true}, 1},
 		"it returns and cannot sweep": {&protocol.HostReport{Host: "h", Boot: "second"}, 1},
 		"it returns and sweeps":       {&protocol.HostReport{Host: "h", Boot: "second", Swept: true}, 0},
-		"it wakes and cleans up":      {&protocol.Cleared{Attempt: "u000-000000"}, 0},
+		"it wakes and cleans up":      {&protocol.Cleared{Attempt: "u000-000000-n"}, 0},
 	} {
-		lost := &protocol.Result{Attempt: "u000-000000", Outcome: protocol.OutcomeLost, Leftovers: []protocol.Leftover{{Attempt: "u000-000000", Host: "h", Boot: "first"}}}
+		lost := &protocol.Result{Attempt: "u000-000000-n", Outcome: protocol.OutcomeLost, Leftovers: []protocol.Leftover{{Attempt: "u000-000000-n", Host: "h", Boot: "first"}}}
 		for _, order := range [][]protocol.Record{{first, lost, c.word}, {first, c.word, lost}} {
 			s := schedule.New(planOf(1, 1, "a"), epoch)
 			for _, record := range order {

@@ -14,6 +14,9 @@ import (
 	"github.com/sandclock/sandclock/pkg/providers"
 )
 
+// prepareLimit allows for pulling or building a large image.
+const prepareLimit = 30 * time.Minute
+
 // A prepared unit needs no more untimed work before its trials.
 type prepared struct {
 	provider    *suite.Opened
@@ -29,15 +32,21 @@ type prepared struct {
 type preparation struct {
 	sync.Mutex
 	units map[protocol.UnitKey]*prepared
+	// vetted has the units that a Report found no reason to refuse. It needs no lock.
+	vetted sync.Map
 }
 
-// prepare remembers only success, so that a host that was put right can join in.
-func (r *Runner) prepare(ctx context.Context, run, nonce string, unit protocol.Unit) (*prepared, error) {
+func (r *Runner) preparation(nonce string) *preparation {
 	known, ok := r.preparations.Load(nonce)
 	if !ok {
 		known, _ = r.preparations.LoadOrStore(nonce, &preparation{units: map[protocol.UnitKey]*prepared{}})
 	}
-	done := known.(*preparation)
+	return known.(*preparation)
+}
+
+// prepare remembers only success, so that a host that was put right can join in.
+func (r *Runner) prepare(ctx context.Context, run, nonce string, unit protocol.Unit) (*prepared, error) {
+	done := r.preparation(nonce)
 	done.Lock()
 	defer done.Unlock()
 	if ready := done.units[unit.UnitKey]; ready != nil {
@@ -48,6 +57,8 @@ func (r *Runner) prepare(ctx context.Context, run, nonce string, unit protocol.U
 		return nil, err
 	}
 	ready.spec.Labels = providers.Labels{Run: run, Nonce: nonce, Host: r.Label}
+	ctx, cancel := context.WithTimeout(ctx, prepareLimit)
+	defer cancel()
 	if ready.description, err = ready.provider.Provider.Prepare(ctx, ready.spec); err != nil {
 		return nil, fmt.Errorf("provider %s: %w", unit.Provider, err)
 	}
@@ -58,6 +69,12 @@ func (r *Runner) prepare(ctx context.Context, run, nonce string, unit protocol.U
 	}
 	done.units[unit.UnitKey] = ready
 	return ready, nil
+}
+
+// Fit reports whether a Report has found that this host can run a trial's unit.
+func (r *Runner) Fit(trial *protocol.Trial) bool {
+	_, vetted := r.preparation(trial.Nonce).vetted.Load(trial.Unit.UnitKey)
+	return vetted
 }
 
 // Forget drops what was prepared for a run.

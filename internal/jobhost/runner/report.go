@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sandclock/sandclock/internal/bench"
 	"github.com/sandclock/sandclock/internal/buildinfo"
@@ -42,6 +43,7 @@ func (r *Runner) Report(ctx context.Context, plan *protocol.Plan) *protocol.Host
 			addOnce(&report.Refusals, err.Error())
 			continue
 		}
+		r.preparation(plan.Nonce).vetted.Store(unit.UnitKey, true)
 		addOnce(&report.Warnings, crowding(unit, ready, r.Slots))
 	}
 	return report
@@ -67,8 +69,8 @@ func checkSize(unit protocol.Unit, given providers.Description) error {
 	if given.Size.String() == unit.Size || given.Abilities.OnHost && given.Size.IsZero() {
 		return nil
 	}
-	return fmt.Errorf("provider %s cannot deliver %s, and this run compares sizes: map that size under the provider's sizes:, or run one size at a time",
-		unit.Provider, unit.Size)
+	fixes := append(slices.Clone(given.Notes), "run one size at a time, or map the size under sizes: if the provider has that key")
+	return fmt.Errorf("provider %s cannot deliver %s, and this run compares sizes: %s", unit.Provider, unit.Size, strings.Join(fixes, "; "))
 }
 
 // crowding warns when the sandboxes that run together ask for more than their engine has.

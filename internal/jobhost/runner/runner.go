@@ -23,9 +23,6 @@ import (
 
 const maxErrorBytes = 2000
 
-// StepPrepare is the step of a failure that came before any sandbox was asked for.
-const StepPrepare = "prepare"
-
 // A Runner is safe for concurrent use once its fields are set.
 type Runner struct {
 	// Name and Boot are the job host's, and Label is its sandboxes' host label.
@@ -51,19 +48,21 @@ func (r *Runner) Provider(name string) *suite.Opened {
 
 // Run runs one attempt. If ctx ends it stops early, and still deletes its sandboxes.
 func (r *Runner) Run(ctx context.Context, trial *protocol.Trial) *protocol.Result {
-	result := newResult(trial, r.Name)
+	result := &protocol.Result{
+		Run: trial.Run, Nonce: trial.Nonce, Attempt: trial.Attempt, UnitKey: trial.Unit.UnitKey, Round: trial.Round, Host: r.Name,
+		Outcome: protocol.OutcomeOK, Cleanup: protocol.CleanupConfirmed,
+	}
 	ready, err := r.prepare(ctx, trial.Run, trial.Nonce, trial.Unit)
 	if err != nil {
-		// This host joined late and is unfit, which another may not be.
 		result.Usage = &protocol.Usage{}
-		Fail(result, sandbox.AtStep(StepPrepare, providers.Fail(providers.OwnerExternal, fmt.Errorf("job host %s: %w", r.Name, err))))
+		Fail(result, sandbox.AtStep("prepare", providers.Fail(providers.OwnerExternal, fmt.Errorf("job host %s: %w", r.Name, err))))
 		return result
 	}
 	spec := ready.spec
 	spec.Labels.Attempt = trial.Attempt
 	measuring := &bench.Trial{Seed: trial.Seed, Agents: r.Agents, Inspect: ready.inspect, Sandboxes: sandbox.NewManager(sandbox.Config{
 		Name: ready.provider.Name, Provider: ready.provider.Provider, Spec: spec, Description: ready.description,
-		CreatesPerMinute: trial.Account.CreatesPerMinute,
+		CreatesPerMinute: trial.Account.CreatesPerMinute, Patience: sandbox.Unattended,
 	})}
 
 	var counter traffic.Counter
@@ -102,13 +101,6 @@ func runGuarded(ctx context.Context, benchmark bench.Benchmark, trial *bench.Tri
 
 func stamp() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
 
-func newResult(trial *protocol.Trial, host string) *protocol.Result {
-	return &protocol.Result{
-		Run: trial.Run, Attempt: trial.Attempt, UnitKey: trial.Unit.UnitKey, Round: trial.Round, Host: host,
-		Outcome: protocol.OutcomeOK, Cleanup: protocol.CleanupConfirmed,
-	}
-}
-
 func addMeasured(result *protocol.Result, trial *bench.Trial, counter *traffic.Counter) {
 	measured, usage := trial.Measured(), trial.Sandboxes.Usage()
 	usage.AgentCalls = measured.AgentCalls
@@ -143,11 +135,10 @@ func setLeftovers(result *protocol.Result, leftovers []protocol.Leftover) {
 
 // Recover deletes the sandboxes of an attempt whose job host went silent, and reports it lost.
 func (r *Runner) Recover(ctx context.Context, trial *protocol.Trial, claim *protocol.Claim) *protocol.Result {
-	result := newResult(trial, claim.Host)
+	result := trial.Lost(claim)
 	provider := r.Provider(trial.Unit.Provider)
-	swept := sandbox.Sweep(ctx, provider.Name, provider.Provider, providers.Labels{Run: trial.Run, Nonce: trial.Nonce, Attempt: trial.Attempt}, nil)
-	result.Outcome, result.Owner, result.Ended = protocol.OutcomeLost, providers.OwnerExternal, stamp()
-	result.Error = fmt.Sprintf("job host %s went silent", claim.Host)
+	swept := sandbox.Unattended.Sweep(ctx, provider.Name, provider.Provider, providers.Labels{Run: trial.Run, Nonce: trial.Nonce, Attempt: trial.Attempt}, nil)
+	result.Ended = stamp()
 	if provider.Kind.Abilities.OnHost {
 		// Finding nothing here says nothing of another machine.
 		if claim.Host != r.Name && len(swept.Deleted)+len(swept.Leftovers) == 0 {

@@ -88,7 +88,7 @@ func TestAFailureNamesItsStepAndOwnerAndLeavesNoSandbox(t *testing.T) {
 		{"read", providers.Throttled(providers.LimitRate, time.Second, boom), "read", providers.OwnerAccount, "write_ms"},
 		{"close", boom, "release", providers.OwnerProvider, "run_ms"},
 		{"destroy", boom, "cleanup", providers.OwnerProvider, "release_ms"},
-		{"prepare", boom, StepPrepare, providers.OwnerExternal, ""},
+		{"prepare", boom, "prepare", providers.OwnerExternal, ""},
 	} {
 		failed := false
 		fake := &fakeprovider.Provider{Before: func(_ context.Context, call fakeprovider.Call) error {
