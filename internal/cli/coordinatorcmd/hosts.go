@@ -31,6 +31,11 @@ func (c *command) findPlan(ctx context.Context, b *bus.Bus, s *suite.Suite, run 
 		c.app.Log.Info("resuming", zap.String("run", run))
 		return begun, launch.CheckSame(s, begun)
 	}
+	if planned, err := b.Planned(ctx); err != nil {
+		return nil, err
+	} else if slices.Contains(planned, run) {
+		return nil, cli.Usagef("this build cannot read the plan of run %s: resume it with the newer sandclock that began it, or choose another --run-id", run)
+	}
 	hosts, err := c.awaitHosts(ctx, b, s)
 	if err != nil {
 		return nil, err

@@ -49,6 +49,8 @@ func (c *command) findFolder() (*folder, error) {
 	if manifest, err := runfolder.ReadManifest(f.dir); err == nil && manifest.End != nil {
 		f.finished = manifest
 		return f, nil
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("--resume: %w", err)
 	}
 	if f.origin, err = readOrigin(f.store(originFile)); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("--resume: %s holds no run that `sandclock run` began; check --out, or start a new run without --resume", f.dir)

@@ -45,6 +45,7 @@ func Command(app *cli.App) *cobra.Command {
 	}
 	nats := fleet.AddFlags(cmd, fleet.DefaultURL)
 	format := cmd.Flags().String("format", formats[0], strings.Join(formats, " or "))
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		chosen := nearest.Index(*format, formats)
 		if chosen < 0 {
