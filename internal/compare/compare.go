@@ -158,9 +158,9 @@ func compare(before, after *side, options Options) (Comparison, error) {
 	}
 	c.Differences, c.Warnings = differences(before, after), c.warnings(before, after)
 	if options.FailAbove != nil {
-		c.Gate = c.gate(*options.FailAbove)
+		c.Gate, err = c.gate(*options.FailAbove)
 	}
-	return c, nil
+	return c, err
 }
 
 func pairUnits(key protocol.UnitKey, before, after unitSide, wanted func(*leaderboard.Board) bool) Unit {

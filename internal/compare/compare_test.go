@@ -66,7 +66,8 @@ func TestTheGate(t *testing.T) {
 		"faster":                             {usual, board(unit("a", 40, 0, reads(5))), ""},
 		"significant, but only 10% slower":   {usual, board(unit("a", 40, 0, reads(11))), ""},
 		"significant and 11% slower":         {usual, board(unit("a", 40, 0, reads(11.1))), "read_ms is slower"},
-		"20% slower, but not significant":    {board(unit("a", 3, 0, reads(10))), board(unit("a", 3, 0, reads(12))), ""},
+		"one unit is unranked on both sides": {board(unit("a", 40, 0, reads(10)), unit("b", 9, 0, reads(10))), board(unit("a", 40, 0, reads(10)), unit("b", 9, 0, reads(10))), "b · files is unranked in new"},
+		"a unit has become ranked":           {board(unit("a", 40, 0, reads(10)), unit("b", 9, 0, reads(10))), board(unit("a", 40, 0, reads(10)), unit("b", 20, 0, reads(10))), ""},
 		"few trials can show a large change": {board(unit("a", 8, 0, reads(10))), board(unit("a", 8, 0, reads(20))), "read_ms is slower"},
 		"slower than zero":                   {board(unit("a", 40, 0, reads(0))), usual, "read_ms is slower"},
 		"two failures may be chance":         {usual, board(unit("a", 40, 2, reads(10))), ""},
@@ -78,7 +79,7 @@ func TestTheGate(t *testing.T) {
 		"a unit went missing":                {board(unit("a", 40, 0, reads(10)), unit("b", 40, 0, reads(10))), usual, "b · files is missing from new"},
 		"a unit is new":                      {usual, board(unit("a", 40, 0, reads(10)), unit("b", 5, 9, reads(99))), ""},
 		"a rate fell":                        {board(unit("a", 40, 0, levels{"solved": 0.9})), board(unit("a", 40, 0, levels{"solved": 0.5})), "solved is worse, from 90.0% to 50.0%"},
-		"three of three may be chance":       {board(unit("a", 3, 0, levels{"solved": 1})), board(unit("a", 3, 0, levels{"solved": 0})), ""},
+		"a fall of 11% may be chance":        {board(unit("a", 20, 0, levels{"solved": 0.9})), board(unit("a", 20, 0, levels{"solved": 0.8})), ""},
 		"a rate rose":                        {board(unit("a", 40, 0, levels{"solved": 0.5})), board(unit("a", 40, 0, levels{"solved": 0.9})), ""},
 	} {
 		gate := mustCompare(t, c.before, c.after, compare.Options{FailAbove: new(0.1)}).Gate
@@ -110,9 +111,13 @@ func TestTheCorrectionIsOverTheSelectedMetrics(t *testing.T) {
 
 func TestAGateCannotPassForWantOfData(t *testing.T) {
 	for name, sides := range map[string][2]leaderboard.Leaderboard{
-		"one trial each":  {board(unit("a", 1, 0, reads(1))), board(unit("a", 1, 0, reads(99)))},
-		"only failures":   {board(unit("a", 0, 5, nil)), board(unit("a", 0, 5, nil))},
-		"no unit in both": {board(unit("a", 20, 0, reads(1))), board(unit("b", 20, 0, reads(1)))},
+		"one trial each":                  {board(unit("a", 1, 0, reads(1))), board(unit("a", 1, 0, reads(99)))},
+		"both unranked":                   {board(unit("a", 15, 0, reads(10))), board(unit("a", 18, 0, reads(10)))},
+		"the old side unranked":           {board(unit("a", 19, 0, reads(10))), board(unit("a", 40, 0, reads(10)))},
+		"20% slower, but not significant": {board(unit("a", 3, 0, reads(10))), board(unit("a", 3, 0, reads(12)))},
+		"three of three may be chance":    {board(unit("a", 3, 0, levels{"solved": 1})), board(unit("a", 3, 0, levels{"solved": 0}))},
+		"only failures":                   {board(unit("a", 0, 5, nil)), board(unit("a", 0, 5, nil))},
+		"no unit in both":                 {board(unit("a", 20, 0, reads(1))), board(unit("b", 20, 0, reads(1)))},
 	} {
 		if _, err := compare.Runs("old", sides[0], "new", sides[1], compare.Options{FailAbove: new(0.1)}); err == nil || !strings.HasPrefix(err.Error(), "nothing to compare") {
 			t.Errorf("%s: %v", name, err)

@@ -32,7 +32,26 @@ func ParseThreshold(text string) (float64, error) {
 	return percent / 100, nil
 }
 
-func (c *Comparison) gate(threshold float64) *Gate {
+// gate can fail on few trials, but passes only on enough for a rank: with fewer, a
+// regression is too easily missed.
+func (c *Comparison) gate(threshold float64) (*Gate, error) {
+	reasons := c.regressions(threshold)
+	judged := slices.ContainsFunc(c.Units, func(unit Unit) bool {
+		return slices.ContainsFunc(unit.Rows, func(r Row) bool { return min(r.Old.Trials, r.New.Trials) >= leaderboard.MinTrials })
+	})
+	if !judged && len(reasons) == 0 {
+		return nil, fmt.Errorf("nothing to compare: a gate needs %d successful trials in both %s and %s, and no metric has them; "+
+			"finish the run or raise --trials, or leave out --fail-above to see the figures", leaderboard.MinTrials, c.Old, c.New)
+	}
+	for _, unit := range c.Units {
+		if unit.shared() && !slices.ContainsFunc(unit.Rows, func(r Row) bool { return r.New.Trials >= leaderboard.MinTrials || r.lost() }) {
+			reasons = append(reasons, fmt.Sprintf("%s is unranked in %s, with fewer than %d successful trials", report.Title(unit.UnitKey), c.New, leaderboard.MinTrials))
+		}
+	}
+	return &Gate{FailAbove: threshold, Passed: len(reasons) == 0, Reasons: reasons}, nil
+}
+
+func (c *Comparison) regressions(threshold float64) []string {
 	reasons := []string{}
 	for _, unit := range c.Units {
 		if unit.New == nil {
@@ -54,7 +73,7 @@ func (c *Comparison) gate(threshold float64) *Gate {
 				row.Metric, layout.Count(row.New.Trials, "successful trial"), c.New, row.Old.Trials, c.Old))
 		}
 	}
-	return &Gate{FailAbove: threshold, Passed: len(reasons) == 0, Reasons: reasons}
+	return reasons
 }
 
 // lost reports whether the old side had trials enough for a rank, or for a test, and the new side has not.

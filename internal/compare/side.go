@@ -106,7 +106,8 @@ func (c cell) figure() Figure {
 	if c.row == nil {
 		return Figure{}
 	}
-	return Figure{Value: c.board.Figure(c.row), Trials: c.row.Trials}
+	value, _ := c.board.Figure(c.row)
+	return Figure{Value: value, Trials: c.row.Trials}
 }
 
 // selectMetrics returns the test of whether a board's metric is wanted.

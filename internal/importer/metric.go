@@ -63,7 +63,9 @@ func durationMetric(name string, scale float64) (csvMetric, error) {
 func describeMetrics(names map[string]bool) []protocol.Metric {
 	var metrics []protocol.Metric
 	for _, name := range slices.Sorted(maps.Keys(names)) {
-		metrics = append(metrics, protocol.Metric{Name: name, Headline: true, HigherIsBetter: !strings.HasSuffix(name, "_ms")})
+		metrics = append(metrics, protocol.Metric{
+			Name: name, Headline: true, HigherIsBetter: !strings.HasSuffix(name, "_ms"), Unranked: name == protocol.SeriesCleanup,
+		})
 	}
 	return metrics
 }

@@ -88,3 +88,11 @@ func TestMarkdownKeepsTextPlain(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyARateThatNeverFailedReadsAsAHundredPercent(t *testing.T) {
+	for rate, want := range map[float64]string{3999.0 / 4000: "99.9%", 1: "100%", 0.5: "50.0%"} {
+		if got := Percent.Format(rate); got != want {
+			t.Errorf("%v is %s, want %s", rate, got, want)
+		}
+	}
+}

@@ -35,7 +35,7 @@ var (
 // Format writes value to three significant digits.
 func (s Scale) Format(value float64) string {
 	factor, suffix := s(value)
-	return digits(value*factor) + suffix
+	return digits(value*factor, suffix) + suffix
 }
 
 // Optional is Format for a value that may be unknown.
@@ -53,12 +53,15 @@ func (s Scale) Interval(figure *float64, interval *stats.Interval) string {
 	}
 	factor, suffix := s(*figure)
 	if interval.Open() {
-		return digits(interval.Low*factor) + suffix + " or more"
+		return digits(interval.Low*factor, suffix) + suffix + " or more"
 	}
-	return digits(interval.Low*factor) + "–" + digits(interval.High*factor) + suffix
+	return digits(interval.Low*factor, suffix) + "–" + digits(interval.High*factor, suffix) + suffix
 }
 
-func digits(value float64) string {
+func digits(value float64, suffix string) string {
+	if suffix == "%" && value < 100 {
+		value = min(value, 99.9) // Only what never failed reads as 100%.
+	}
 	if value == 0 {
 		return "0"
 	}

@@ -98,12 +98,12 @@ func (u *unitData) causes() []Cause {
 }
 
 // leftovers goes by a run's end where it has one, because a later sweep may have
-// deleted what an attempt could not.
+// deleted what an attempt could not. An abandoned run had no sweep.
 func (u *unitData) leftovers() []protocol.Leftover {
 	found := []protocol.Leftover{}
 	for _, a := range u.attempts {
 		switch {
-		case a.manifest != nil && a.manifest.End != nil:
+		case a.manifest != nil && a.manifest.End != nil && !a.manifest.End.Abandoned:
 			for _, leftover := range a.manifest.End.Leftovers {
 				if leftover.Attempt == a.Attempt {
 					found = append(found, leftover)

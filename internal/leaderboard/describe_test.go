@@ -33,6 +33,19 @@ func TestALeftoverIsListedUntilTheRunsEndClearsIt(t *testing.T) {
 	if got := build(run).Units[0].Leftovers; len(got) != 1 || got[0].ID != "stuck" {
 		t.Errorf("after the run: %v", got)
 	}
+	run.Manifest.End = &protocol.RunEnd{Abandoned: true}
+	if got := build(run).Units[0].Leftovers; len(got) != 3 {
+		t.Errorf("after a run that never swept: %v", got)
+	}
+}
+
+func TestARowSaysWhetherItsTrialsFailedOrOnlyLackTheMetric(t *testing.T) {
+	run := planned(bare(trials("a", 3, 1, 0.1), failures("b", 2, protocol.Result{})), "a", "b")
+	for i := range run.Manifest.Plan.Units {
+		run.Manifest.Plan.Units[i].Metrics = []protocol.Metric{{Name: "warm_ms"}}
+	}
+	rows := build(run).Boards[0].Rows
+	wantJSON(t, "reasons", []string{rows[0].Reason, rows[1].Reason}, `["no trial that counts has measured this","no successful trial"]`)
 }
 
 func TestCostCoversFailuresAndUsesTheRealSize(t *testing.T) {
@@ -78,7 +91,7 @@ func TestEachCaveatHasItsNote(t *testing.T) {
 		change     func(runfolder.Run)
 		row, board string
 	}{
-		{func(r runfolder.Run) { described(r).ImageDigest = "sha256:0123456789abcdef" }, "not the reference image",
+		{func(r runfolder.Run) { described(r).ImageDigest = "sha256:0123456789abcdef" }, "not the reference image, so not comparable with BoxRouter's published figures",
 			"the rows differ in image (a: standard sha256:0123456789ab; b: standard sha256:89d4c97048db)"},
 		{func(r runfolder.Run) { described(r).Size = providers.Size{} }, "the size 2x4 is neither enforced nor reported",
 			"the rows differ in real size (a: none known; b: 2x4)"},

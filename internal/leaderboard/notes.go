@@ -47,7 +47,7 @@ func (u *unitData) notes(unit *Unit, unmetered int) []Note {
 
 	described := len(u.reports) > 0
 	if image := unit.Image + unit.ImageDigest; u.key.Benchmark == referenceBenchmark && (described || image != "") && !strings.Contains(image, referenceDigest) {
-		n.add(NoteImage, "not the reference image")
+		n.add(NoteImage, "not the reference image, so not comparable with BoxRouter's published figures")
 	}
 	switch {
 	case u.key.Size == "" || unit.RealSize == u.key.Size:

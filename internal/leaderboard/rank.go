@@ -11,11 +11,11 @@ import (
 )
 
 // Figure returns what ranks a row on the board: the mean of a rate, and else the median.
-func (b *Board) Figure(row *Row) *float64 {
+func (b *Board) Figure(row *Row) (*float64, *stats.Interval) {
 	if b.Kind == KindRate {
-		return row.Mean
+		return row.Mean, row.MeanCI
 	}
-	return row.Median
+	return row.Median, row.MedianCI
 }
 
 // Contrast tests the figure of x against that of y, which may be from another
@@ -38,7 +38,8 @@ func (b *Board) estimate(row *Row) stats.Estimate {
 		}
 		return *v
 	}
-	return stats.Estimate{Value: orNaN(b.Figure(row)), Trials: row.Trials, StdErr: orNaN(row.StdErr), LogStdErr: orNaN(row.LogStdErr)}
+	figure, _ := b.Figure(row)
+	return stats.Estimate{Value: orNaN(figure), Trials: row.Trials, StdErr: orNaN(row.StdErr), LogStdErr: orNaN(row.LogStdErr)}
 }
 
 // rank orders a board's rows, and says which of their differences are real.
@@ -66,8 +67,10 @@ func whyUnranked(board *Board, row *Row, strict bool) string {
 	switch {
 	case row.Attempts == 0:
 		return "no attempt has ended"
-	case row.Trials == 0:
+	case row.Judged == row.Failures:
 		return "no successful trial"
+	case row.Trials == 0:
+		return "no trial that counts has measured this"
 	case !board.Ranked:
 		return "this metric is not ranked"
 	case row.Trials < MinTrials:
@@ -87,7 +90,7 @@ func whyUnranked(board *Board, row *Row, strict bool) string {
 // compareRows puts ranked rows first and rows with no figure last.
 func (b *Board) compareRows(x, y *Row) int {
 	place := func(row *Row) (section int, cost float64) {
-		figure := b.Figure(row)
+		figure, _ := b.Figure(row)
 		if figure == nil {
 			return 2, 0
 		}

@@ -91,7 +91,7 @@ func TestRatesAreRankedByTheirMeanHigherFirst(t *testing.T) {
 	}
 	board := build(bare(solving("never", 0), solving("most", 24), solving("always", 40))).Boards[0]
 	wantJSON(t, "ranks", ranks(board), `["always 1 []","most 2 []","never 3 []"]`)
-	wantVerdict(t, board, `always \(100\.0%\) does better than most \(60\.0%\); most \(60\.0%\) does better than never \(0\.0%\)`)
+	wantVerdict(t, board, `always \(100%\) does better than most \(60\.0%\); most \(60\.0%\) does better than never \(0%\)`)
 	wantJSON(t, "worst trials", column(board, func(r leaderboard.Row) *float64 { return r.WorstTrial }), `[1,0,0]`)
 	wantJSON(t, "intervals", column(board, func(r leaderboard.Row) *stats.Interval { return r.MeanCI }), `[[0.912378,1],[0.45,0.75],[0,0.0876216]]`)
 }

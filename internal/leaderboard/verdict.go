@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sandclock/sandclock/internal/layout"
 	"github.com/sandclock/sandclock/pkg/stats"
 )
 
@@ -62,7 +63,7 @@ func (t ties) gap(better, worse int) string {
 	case isRatio:
 		return fmt.Sprintf("%s is %s faster than %s", a.Provider, FormatRatio(c.Value, c.Interval), b.Provider)
 	case t.board.Kind == KindRate:
-		return fmt.Sprintf("%s (%.1f%%) does better than %s (%.1f%%)", a.Provider, 100**a.Mean, b.Provider, 100**b.Mean)
+		return fmt.Sprintf("%s (%s) does better than %s (%s)", a.Provider, layout.Percent.Optional(a.Mean), b.Provider, layout.Percent.Optional(b.Mean))
 	default:
 		return a.Provider + " is faster than " + b.Provider
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sandclock/sandclock/internal/layout"
 	"github.com/sandclock/sandclock/internal/leaderboard"
+	"github.com/sandclock/sandclock/pkg/stats"
 )
 
 // A whisker is a figure with its interval, on a board's axis.
@@ -21,7 +22,7 @@ func boardAxis(board leaderboard.Board) Axis {
 		values = []float64{0, 1}
 	}
 	for _, row := range board.Rows {
-		figure, interval := Figure(board.Kind, row)
+		figure, interval := board.Figure(&row)
 		if figure != nil {
 			values = append(values, *figure)
 		}
@@ -32,8 +33,7 @@ func boardAxis(board leaderboard.Board) Axis {
 	return NewAxis(values, Scale(board.Kind))
 }
 
-func whiskerOf(axis Axis, kind leaderboard.Kind, row leaderboard.Row) *whisker {
-	figure, interval := Figure(kind, row)
+func whiskerOf(axis Axis, figure *float64, interval *stats.Interval) *whisker {
 	if figure == nil {
 		return nil
 	}

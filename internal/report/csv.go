@@ -63,6 +63,13 @@ func csvLineOf(board leaderboard.Board, row leaderboard.Row) (l csvLine) {
 	return l
 }
 
+func failedChecks(row leaderboard.Row) (names []string) {
+	for _, warning := range row.Warnings {
+		names = append(names, warning.Check)
+	}
+	return names
+}
+
 func (l *csvLine) add(name, cell string) {
 	l.names, l.cells = append(l.names, name), append(l.cells, cell)
 }

@@ -19,14 +19,14 @@ import (
 // Flags are --format, --interval and --strict. A bad value is refused as the
 // command line is parsed, so before a run starts.
 type Flags struct {
-	format, interval choice
-	strict           bool
+	format   *Format
+	interval choice
+	strict   bool
 }
 
 // AddFlags gives cmd the flags.
 func AddFlags(cmd *cobra.Command) *Flags {
-	var f Flags
-	f.format.add(cmd, "format", "how to print the leaderboard", "table", "json", "csv", "markdown", "html")
+	f := Flags{format: AddFormat(cmd, "leaderboard", "csv", "html")}
 	f.interval.add(cmd, "interval", "the published 95% intervals, or wider ones that hold with few trials",
 		string(stats.PercentileMethod), string(stats.CalibratedMethod))
 	cmd.Flags().BoolVar(&f.strict, "strict", false, "leave unranked a row with a warning, or whose provider failed often")
@@ -41,21 +41,13 @@ func (f *Flags) Options() leaderboard.Options {
 // Print writes a leaderboard to standard output in the chosen format. Only a page
 // needs the runs, for its raw data.
 func (f *Flags) Print(app *cli.App, lb leaderboard.Leaderboard, runs []runfolder.Compact) error {
-	var err error
 	switch f.format.value {
-	case "json":
-		err = WriteJSON(app.Stdout, lb)
 	case "csv":
-		err = WriteCSV(app.Stdout, lb)
+		return cli.Printed(WriteCSV(app.Stdout, lb))
 	case "html":
-		err = WriteHTML(app.Stdout, lb, runs)
-	case "markdown":
-		_, err = io.WriteString(app.Stdout, summary(layout.Markdown(), lb))
-	default:
-		terminal := app.Terminal(app.Stdout)
-		_, err = io.WriteString(app.Stdout, summary(layout.Terminal(terminal.Columns, terminal.Color), lb))
+		return cli.Printed(WriteHTML(app.Stdout, lb, runs))
 	}
-	return cli.Printed(err)
+	return f.format.Print(app, lb, func(doc layout.Document) string { return summary(doc, lb) })
 }
 
 // PrintPublished is Print for a run folder, and the leaderboard that [Publish] returned for it.
@@ -67,6 +59,30 @@ func (f *Flags) PrintPublished(app *cli.App, lb leaderboard.Leaderboard, dir str
 	if err == nil {
 		_, err = app.Stdout.Write(page)
 	}
+	return cli.Printed(err)
+}
+
+// A Format is the flag --format.
+type Format struct{ choice }
+
+// AddFormat gives cmd the flag. Its caller prints any formats of its own.
+func AddFormat(cmd *cobra.Command, what string, own ...string) *Format {
+	var f Format
+	f.add(cmd, "format", "how to print the "+what, append([]string{"table", "markdown", "json"}, own...)...)
+	return &f
+}
+
+// Print writes to standard output either data as JSON, or the text that render makes.
+func (f *Format) Print(app *cli.App, data any, render func(layout.Document) string) error {
+	if f.value == "json" {
+		return cli.Printed(WriteJSON(app.Stdout, data))
+	}
+	doc := layout.Markdown()
+	if f.value == "table" {
+		terminal := app.Terminal(app.Stdout)
+		doc = layout.Terminal(terminal.Columns, terminal.Color)
+	}
+	_, err := io.WriteString(app.Stdout, render(doc))
 	return cli.Printed(err)
 }
 

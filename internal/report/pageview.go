@@ -154,6 +154,7 @@ func boardViewOf(board leaderboard.Board, drawShapes bool) boardView {
 		Axis: boardAxis(board), Remarks: append(unrankedReasons(board), caveats.say(len(board.Rows), 1)...),
 		Network: slices.ContainsFunc(board.Rows, func(row leaderboard.Row) bool { return row.NetworkPathMS != nil }),
 	}
+	view.Verdict = verdictOf(board)
 	if drawShapes && !view.Rate {
 		view.Shapes = shapesOf(board)
 	}
@@ -169,10 +170,10 @@ func boardViewOf(board leaderboard.Board, drawShapes bool) boardView {
 
 func rowViewOf(board leaderboard.Board, axis Axis, row leaderboard.Row) rowView {
 	scale := Scale(board.Kind)
-	figure, interval := Figure(board.Kind, row)
+	figure, interval := board.Figure(&row)
 	view := rowView{
 		Row: row, Place: rankOf(row), Figure: scale.Optional(figure), Average: scale.Optional(row.Mean),
-		Tail: tailOf(board, row), Whisker: whiskerOf(axis, board.Kind, row),
+		Tail: tailOf(board, row), Whisker: whiskerOf(axis, figure, interval),
 	}
 	if interval != nil {
 		view.Interval, view.AverageSpan = scale.Interval(figure, interval), scale.Interval(row.Mean, row.MeanCI)

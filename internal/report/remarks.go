@@ -69,11 +69,11 @@ func (r *remarks) say(providers, metrics int) []said {
 	return append(warnings, notes...)
 }
 
-// unrankedReasons says why rows have no rank.
+// unrankedReasons says why rows have no rank, unless the verdict says it of them all.
 func unrankedReasons(board leaderboard.Board) []said {
 	var r remarks
 	for _, row := range board.Rows {
-		if !row.Ranked && row.Reason != "" {
+		if row.Reason != "" && (board.Ranked || row.Trials == 0) {
 			r.add(false, row.Provider, "", "not ranked: "+row.Reason)
 		}
 	}
@@ -168,6 +168,13 @@ func provenance(lb leaderboard.Leaderboard) []said {
 			r.add(true, "", "", "Run "+run.ID+" has not finished. These are its results so far.")
 		case leaderboard.RunAbandoned:
 			r.add(true, "", "", "Run "+run.ID+" was abandoned before its end.")
+		}
+		for _, notice := range run.Notices {
+			if len(run.Imported) == 0 {
+				// What a plan was told may have changed since.
+				notice = "When run " + run.ID + " was planned: " + notice
+			}
+			r.add(len(run.Imported) > 0, "", "", notice)
 		}
 		for _, file := range run.Imported {
 			files, formats = appendNew(files, file.File), appendNew(formats, file.Format)

@@ -7,7 +7,6 @@ import (
 	"github.com/sandclock/sandclock/internal/layout"
 	"github.com/sandclock/sandclock/internal/leaderboard"
 	"github.com/sandclock/sandclock/pkg/protocol"
-	"github.com/sandclock/sandclock/pkg/stats"
 )
 
 // A section is the units that may be compared, with their boards.
@@ -76,12 +75,12 @@ func Scale(kind leaderboard.Kind) layout.Scale {
 	return layout.Plain
 }
 
-// Figure returns what a row is ranked by: the mean of a rate, and else the median.
-func Figure(kind leaderboard.Kind, row leaderboard.Row) (*float64, *stats.Interval) {
-	if kind == leaderboard.KindRate {
-		return row.Mean, row.MeanCI
+// verdictOf is empty for a lone row, of which a verdict could only say that it is alone.
+func verdictOf(board leaderboard.Board) string {
+	if len(board.Rows) == 1 && board.Ranked {
+		return ""
 	}
-	return row.Median, row.MedianCI
+	return board.Verdict
 }
 
 func figureName(kind leaderboard.Kind) string {
@@ -89,13 +88,6 @@ func figureName(kind leaderboard.Kind) string {
 		return "rate"
 	}
 	return "median"
-}
-
-func failedChecks(row leaderboard.Row) (names []string) {
-	for _, warning := range row.Warnings {
-		names = append(names, warning.Check)
-	}
-	return names
 }
 
 // A grid has one metric's figures by provider and region.
@@ -148,7 +140,7 @@ func gridOf(key leaderboard.BoardKey, boards []leaderboard.Board) grid {
 				at = len(g.Rows)
 				g.Rows = append(g.Rows, gridRow{row.Provider, slices.Repeat([]gridCell{{Figure: layout.Unknown}}, len(boards))})
 			}
-			figure, _ := Figure(board.Kind, row)
+			figure, _ := board.Figure(&row)
 			g.Rows[at].Cells[column] = gridCell{
 				Figure: Scale(board.Kind).Optional(figure), Network: ifKnown(layout.Duration, row.NetworkPathMS),
 				Place: rankOf(row), Unranked: !row.Ranked && figure != nil, First: row.Rank != nil && *row.Rank == 1 && len(board.Neighbours) > 0,

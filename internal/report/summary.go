@@ -50,16 +50,18 @@ func list(doc layout.Document, remarks []said) {
 func writeSection(doc layout.Document, s *section) {
 	doc.Heading(Title(s.key))
 	var caveats remarks
+	var marks footnotes
 	for _, unit := range s.units {
 		caveats.addEnd(unit)
 		caveats.addAttempts(unit)
 	}
 	for i, board := range s.lead {
+		verdict := verdictOf(board)
 		if len(board.Neighbours) == 0 && i > 0 && board.Verdict == s.lead[i-1].Verdict {
-			board.Verdict = "" // That there is nothing to compare is said once.
+			verdict = "" // That there is nothing to compare is said once.
 		}
-		doc.Caption(board.Metric, board.Verdict)
-		doc.Table(boardTable(board))
+		doc.Caption(board.Metric, verdict)
+		doc.Table(boardTable(board, &marks))
 		list(doc, unrankedReasons(board))
 		caveats.addBoard(board)
 	}
@@ -76,7 +78,7 @@ func writeSection(doc layout.Document, s *section) {
 	}
 	if said := caveats.say(len(s.units), len(s.lead)); len(said) > 0 {
 		doc.Caption("notes", "")
-		list(doc, said)
+		list(doc, marks.label(said))
 	}
 }
 
@@ -101,7 +103,7 @@ func (r *remarks) addAttempts(unit leaderboard.Unit) {
 	}
 }
 
-func boardTable(board leaderboard.Board) layout.Table {
+func boardTable(board leaderboard.Board, marks *footnotes) layout.Table {
 	table := layout.Table{Columns: []layout.Column{
 		{Title: "rank", Key: true}, providerColumn,
 		{Title: figureName(board.Kind), Right: true}, {Title: "95% interval", Right: true},
@@ -110,20 +112,14 @@ func boardTable(board leaderboard.Board) layout.Table {
 	}}
 	scale := Scale(board.Kind)
 	for _, row := range board.Rows {
-		figure, interval := Figure(board.Kind, row)
+		figure, interval := board.Figure(&row)
 		var mean, tail string
 		if board.Kind != leaderboard.KindRate {
 			mean, tail = scale.Optional(row.Mean), tailOf(board, row)
 		}
-		warnings := ""
-		if checks := failedChecks(row); len(checks) > 1 {
-			warnings = fmt.Sprintf("%s +%d", checks[0], len(checks)-1)
-		} else if len(checks) == 1 {
-			warnings = checks[0]
-		}
 		table.Rows = append(table.Rows, []string{
 			rankOf(row), row.Provider, scale.Optional(figure), scale.Interval(figure, interval), mean, tail,
-			successes(row.Trials, row.Attempts), ifKnown(layout.Duration, row.NetworkPathMS), warnings,
+			successes(row.Trials, row.Attempts), ifKnown(layout.Duration, row.NetworkPathMS), marks.refer(row.Warnings),
 		})
 	}
 	return table
@@ -236,6 +232,9 @@ func smallPrint(lb leaderboard.Leaderboard, sections []*section) string {
 				ties = "A rank with = cannot be told apart from at least one other."
 			}
 		}
+	}
+	if len(sections) == len(lb.Units) {
+		ties = "To see which differences are real, give a run several providers."
 	}
 	return joinKnown(" ", source, methodLine(lb.Method), ties)
 }

@@ -65,6 +65,7 @@ func samples() map[string]*reporttest.Run {
 		"healthy": healthy(), "lost-host": lostHost(), "two-regions": twoRegions(), "rates": rates(),
 		"tiny":       reporttest.New("tiny", 2, unit{Provider: "local", ReadMS: 0.05, OK: 3}, unit{Provider: "docker", ReadMS: 900, OK: 1}).Unfinished(),
 		"all-failed": reporttest.New("all-failed", 3, unit{Provider: "e2b", Failed: 10, Error: "HTTP 503"}),
+		"alone":      reporttest.New("alone", 8, unit{Provider: "local", ReadMS: 0.05, OK: 20, Drift: 0.03}),
 		"empty":      reporttest.New("empty", 7),
 	}
 }
@@ -92,6 +93,19 @@ func TestTablesAreAsInTheirGoldenFiles(t *testing.T) {
 	}
 	checkGolden(t, "two-regions-narrow.txt", summary(layout.Terminal(56, false), build(twoRegions())))
 	checkGolden(t, "healthy.md", summary(layout.Markdown(), build(healthy())))
+}
+
+func TestNoticesComeBeforeAnyFigure(t *testing.T) {
+	planned, imported := healthy(), healthy()
+	planned.Manifest.Plan.Notices, imported.Manifest.Plan.Notices = []string{"every provider runs 2 wide"}, []string{"These files differ."}
+	imported.Manifest.Imported = []runfolder.Import{{File: "a.json"}}
+	for want, run := range map[string]*reporttest.Run{"When run healthy was planned: every provider runs 2 wide": planned, "These files differ.": imported} {
+		for _, doc := range []layout.Document{layout.Terminal(100, false), layout.Markdown()} {
+			if first, _, _ := strings.Cut(summary(doc, build(run)), "\n"); !strings.HasSuffix(first, want) {
+				t.Errorf("the first line is %q, want %q", first, want)
+			}
+		}
+	}
 }
 
 func TestCSVIsAsInItsGoldenFile(t *testing.T) {

@@ -68,8 +68,11 @@ func (s *Summary) add(sample Sample) {
 	if len(sample.Errors) > 0 {
 		s.IncompleteSamples++
 	}
-	s.PeakMemoryBytes = higher(s.PeakMemoryBytes, sample.TotalMemoryBytes)
-	s.PeakCPUPercent = higher(s.PeakCPUPercent, sample.TotalCPUPercent)
+	// A sample between short-lived containers says nothing of what they used.
+	if len(sample.Containers) > 0 {
+		s.PeakMemoryBytes = higher(s.PeakMemoryBytes, sample.TotalMemoryBytes)
+		s.PeakCPUPercent = higher(s.PeakCPUPercent, sample.TotalCPUPercent)
+	}
 	s.MaxContainers = higher(s.MaxContainers, sample.MatchedContainers)
 }
 

@@ -165,10 +165,20 @@ func TestAListingThatFailsIsNullAndAnEmptyOneIsZero(t *testing.T) {
 	}
 }
 
+func TestPeaksOfContainersThatWereNeverReadAreUnknown(t *testing.T) {
+	var summary Summary
+	between := Sample{MatchedContainers: new(0), TotalMemoryBytes: new(uint64(0)), TotalCPUPercent: new(0.0)}
+	for _, sample := range []Sample{between, {MatchedContainers: new(1), Containers: []Container{{ID: "gone"}}}, between} {
+		if summary.add(sample); summary.PeakMemoryBytes != nil || summary.PeakCPUPercent != nil {
+			t.Fatalf("got %+v", summary)
+		}
+	}
+}
+
 func TestPeaksAreTheHighestKnownValues(t *testing.T) {
 	var summary Summary
 	for _, memory := range []*uint64{nil, new(uint64(5)), new(uint64(9)), nil, new(uint64(7))} {
-		summary.add(Sample{TotalMemoryBytes: memory})
+		summary.add(Sample{Containers: []Container{{}}, TotalMemoryBytes: memory})
 	}
 	if *summary.PeakMemoryBytes != 9 || summary.PeakCPUPercent != nil || summary.SampleCount != 5 {
 		t.Errorf("got %+v", summary)

@@ -28,7 +28,7 @@ func trend(row Row) evidence {
 func firstRound(row Row) evidence {
 	first, later := split(row.Trials, func(t Trial) bool { return t.FirstRound })
 	return contrast(first, later,
-		"the first round was %s than the later ones, as after a cold start: warm the provider with a short run, then run again")
+		"the first round was %s than the later ones, so the run had not settled: warm the provider with a short run, then run again")
 }
 
 func roundStart(row Row) evidence {

@@ -4,26 +4,22 @@ package comparecmd
 import (
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sandclock/sandclock/internal/cli"
 	"github.com/sandclock/sandclock/internal/compare"
-	"github.com/sandclock/sandclock/internal/layout"
 	"github.com/sandclock/sandclock/internal/leaderboard"
-	"github.com/sandclock/sandclock/internal/nearest"
 	"github.com/sandclock/sandclock/internal/plaintext"
 	"github.com/sandclock/sandclock/internal/report"
 	"github.com/sandclock/sandclock/internal/runfolder"
 )
 
-var formats = []string{"table", "markdown", "json"}
-
 type command struct {
 	app                 *cli.App
 	baseline, candidate string
-	format, failAbove   string
+	failAbove           string
+	format              *report.Format
 	options             compare.Options
 }
 
@@ -41,20 +37,20 @@ them, and name them with --baseline and --candidate.
 
 With --fail-above it exits 3 if a figure is significantly worse by more than that,
 if failures rose significantly, or if a unit went missing or unranked. It exits 2
-if there is nothing to compare.`,
+if there is nothing to compare, or if a gate has too few trials to pass.`,
 		Example: `  sandclock compare runs/monday runs/tuesday
   sandclock compare runs/pr --baseline old --candidate new --fail-above 10% --format markdown`,
 		Args: c.checkUsage,
-		RunE: func(_ *cobra.Command, paths []string) error { return c.run(paths) },
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			return report.UntilInterrupted(cmd.Context(), func() error { return c.run(paths) })
+		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&c.baseline, "baseline", "", "the provider `NAME` to compare against, within one run")
 	flags.StringVar(&c.candidate, "candidate", "", "the provider `NAME` to judge, within one run")
 	flags.StringSliceVar(&c.options.Metrics, "metric", nil, "compare only this metric `NAME`; repeatable (default: all that are ranked, except release_ms)")
 	flags.StringVar(&c.failAbove, "fail-above", "", "exit 3 on a significant regression of more than `PERCENT`, such as 10%")
-	flags.StringVar(&c.format, "format", formats[0], "how to print the comparison: table, markdown, json")
-	// It fails only for a flag that is missing or already has a completion.
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+	c.format = report.AddFormat(cmd, "comparison")
 	return cmd
 }
 
@@ -65,11 +61,6 @@ func (c *command) checkUsage(cmd *cobra.Command, paths []string) error {
 	case !named && len(paths) != 2:
 		return errors.New("give two runs, or one run with --baseline and --candidate")
 	}
-	i := nearest.Index(c.format, formats)
-	if i < 0 {
-		return nearest.Unknown("format", c.format, formats)
-	}
-	c.format = formats[i]
 	// An empty value, as from an unset variable in a script, must not turn the gate off.
 	if cmd.Flags().Changed("fail-above") {
 		threshold, err := compare.ParseThreshold(c.failAbove)
@@ -86,7 +77,7 @@ func (c *command) run(paths []string) error {
 	if err != nil {
 		return cli.Usage(err)
 	}
-	if err := cli.Printed(c.print(&comparison)); err != nil {
+	if err := c.format.Print(c.app, comparison, comparison.Render); err != nil {
 		return err
 	}
 	if gate := comparison.Gate; gate != nil && !gate.Passed {
@@ -104,12 +95,9 @@ func (c *command) compare(paths []string) (compare.Comparison, error) {
 	// Each run's trials are let go before the next run is read.
 	var sides []leaderboard.Leaderboard
 	for _, path := range paths {
-		run, err := runfolder.Read(path)
+		run, err := report.Read(c.app, path)
 		if err != nil {
 			return compare.Comparison{}, err
-		}
-		for _, warning := range run.Warnings {
-			fmt.Fprintln(c.app.Stderr, plaintext.Line("warning: "+path+": "+warning))
 		}
 		sides = append(sides, leaderboard.Build([]runfolder.Compact{run}, leaderboard.Options{}))
 	}
@@ -117,17 +105,4 @@ func (c *command) compare(paths []string) (compare.Comparison, error) {
 		return compare.Providers(sides[0], c.baseline, c.candidate, c.options)
 	}
 	return compare.Runs(paths[0], sides[0], paths[1], sides[1], c.options)
-}
-
-func (c *command) print(comparison *compare.Comparison) error {
-	if c.format == "json" {
-		return report.WriteJSON(c.app.Stdout, comparison)
-	}
-	doc := layout.Markdown()
-	if c.format == "table" {
-		terminal := c.app.Terminal(c.app.Stdout)
-		doc = layout.Terminal(terminal.Columns, terminal.Color)
-	}
-	_, err := io.WriteString(c.app.Stdout, comparison.Render(doc))
-	return err
 }

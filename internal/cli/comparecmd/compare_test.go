@@ -33,6 +33,7 @@ func inFolderOfRuns(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for name, text := range map[string]string{
 		"old": lines("a", 10), "slow": lines("a", 13), "other": lines("b", 10), "both": lines("a", 10) + lines("b", 13),
+		"short":   strings.Join(strings.SplitAfter(lines("a", 10)+lines("b", 10), "\n")[5:38], ""),
 		"hostile": lines("a", 10) + lines(hostile, 13), "torn": lines("a", 10) + `{"provider":"a","ben`, "bad": "{}\n", "empty": "",
 	} {
 		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
@@ -77,6 +78,8 @@ func TestExitStatuses(t *testing.T) {
 		{"both old --fail-above 10%", cli.ExitGate, "b · files is missing from old"},
 		{"both --baseline A --candidate b --fail-above 10% --format Markdown", cli.ExitGate, "| read_ms | 10.0 ms | 13.0 ms | slower |"},
 		{"old other --fail-above 10%", cli.ExitUsage, "but old has [a · files] and other has [b · files]"},
+		{"short --baseline a --candidate b --fail-above 10%", cli.ExitUsage, "a gate needs 20 successful trials in both a and b"},
+		{"short --baseline a --candidate b", cli.ExitOK, "15, 18"},
 		{"old empty", cli.ExitUsage, "nothing to compare"},
 		{"old bad", cli.ExitUsage, "bad:1"},
 		{"old nowhere", cli.ExitUsage, "nowhere"},

@@ -2,7 +2,6 @@
 package reportcmd
 
 import (
-	"context"
 	"fmt"
 	"path/filepath"
 
@@ -41,7 +40,7 @@ The paths are only read, and no sandbox is made.`,
 	dir := cmd.Flags().String("site", "", "write a static website of the runs into this `folder`")
 	cmd.MarkFlagsMutuallyExclusive("site", "format")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		return untilInterrupted(cmd.Context(), func() error {
+		return report.UntilInterrupted(cmd.Context(), func() error {
 			if cmd.Flags().Changed("site") {
 				return writeSite(app, cmd, paths, *dir, flags.Options())
 			}
@@ -54,18 +53,6 @@ The paths are only read, and no sandbox is made.`,
 		})
 	}
 	return cmd
-}
-
-// untilInterrupted lets the first Ctrl-C end a long computation, since there is nothing to clean up.
-func untilInterrupted(ctx context.Context, work func() error) error {
-	done := make(chan error, 1)
-	go func() { done <- work() }()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
 
 func writeSite(app *cli.App, cmd *cobra.Command, paths []string, dir string, asked leaderboard.Options) error {
@@ -90,12 +77,9 @@ func writeSite(app *cli.App, cmd *cobra.Command, paths []string, dir string, ask
 func read(app *cli.App, paths []string) ([]runfolder.Compact, error) {
 	var runs []runfolder.Compact
 	for _, path := range paths {
-		run, err := runfolder.Read(path)
+		run, err := report.Read(app, path)
 		if err != nil {
 			return nil, err
-		}
-		for _, warning := range run.Warnings {
-			fmt.Fprintln(app.Stderr, plaintext.Line("warning: "+path+": "+warning))
 		}
 		if run.Manifest == nil && len(run.Lines) == 0 {
 			return nil, fmt.Errorf("%s holds no attempts: give the folder of a run that has started", path)

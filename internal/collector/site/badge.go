@@ -91,7 +91,7 @@ func (s *Site) badge(r *http.Request, runs []*run) (resource, error) {
 
 func (b badge) render(to *bytes.Buffer) error {
 	const grey, blue, green = "#6b7079", "#2f62c9", "#0b7f5b"
-	figure, _ := report.Figure(b.board.Kind, b.row.Row)
+	figure, _ := b.board.Figure(&b.row.Row)
 	value, color := report.Scale(b.board.Kind).Optional(figure), blue
 	switch rivals := len(b.board.Neighbours); {
 	case figure == nil:

@@ -48,7 +48,7 @@ func digestOf(lb leaderboard.Leaderboard) digest {
 			d.verdict = seriesOf(board, leaderboard.Row{}).heading() + ": " + board.Verdict
 		}
 		for _, row := range board.Rows {
-			figure, interval := report.Figure(board.Kind, row)
+			figure, interval := board.Figure(&row)
 			if figure == nil {
 				continue
 			}

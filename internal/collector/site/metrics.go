@@ -5,7 +5,6 @@ import (
 
 	"github.com/sandclock/sandclock/internal/leaderboard"
 	"github.com/sandclock/sandclock/internal/plaintext"
-	"github.com/sandclock/sandclock/internal/report"
 )
 
 var rowLabels = []string{"provider", "benchmark", "variant", "metric", "size", "region"}
@@ -98,7 +97,7 @@ func collectRow(to gauges, board leaderboard.Board, row latestRow) {
 	case leaderboard.KindRate:
 		desc, perUnit, ranking, statistics = ratioMetric, 1, "mean", map[string]*float64{"mean": row.Mean}
 	}
-	if _, interval := report.Figure(board.Kind, row.Row); interval != nil {
+	if _, interval := board.Figure(&row.Row); interval != nil {
 		statistics[ranking+"_low"], statistics[ranking+"_high"] = &interval.Low, &interval.High
 	}
 	for name, value := range statistics {
