@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -23,7 +24,11 @@ import (
 // the same sizes.
 var bareTrial, bareClaim, bareResult = make([]byte, 600), make([]byte, 100), make([]byte, 700)
 
-const bareBatch = 128
+const (
+	bareBatch = 128
+	// never stands for every timeout, since the loop may be stopped for any length of time.
+	never = 24 * time.Hour
+)
 
 func startBare(b *testing.B, s shape) *fleet {
 	f := startServer(b)
@@ -35,7 +40,7 @@ func startBare(b *testing.B, s shape) *fleet {
 		_, err := f.js.CreateStream(b.Context(), config)
 		must(b, err)
 	}
-	_, err := f.js.CreateConsumer(b.Context(), "TRIALS", jetstream.ConsumerConfig{Durable: "lane", AckPolicy: jetstream.AckExplicitPolicy})
+	_, err := f.js.CreateConsumer(b.Context(), "TRIALS", jetstream.ConsumerConfig{Durable: "lane", AckPolicy: jetstream.AckExplicitPolicy, AckWait: never})
 	must(b, err)
 	for range s.hosts {
 		f.hosts = append(f.hosts, start(b, "bare-jobhost", f.url, b.TempDir(), strconv.Itoa(s.slots)))
@@ -53,7 +58,7 @@ func connect(url string) (jetstream.JetStream, error) {
 	if err != nil {
 		return nil, err
 	}
-	return jetstream.New(conn)
+	return jetstream.New(conn, jetstream.WithDefaultTimeout(never))
 }
 
 // follow delivers every result, until ctx ends.
@@ -99,15 +104,17 @@ func bareJobHost(ctx context.Context, args []string) error {
 	}
 	fmt.Fprintln(os.Stderr, "ready")
 	slots, _ := strconv.Atoi(args[2])
+	ctx, cancel := context.WithTimeout(ctx, never)
+	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
 	for range slots {
 		group.Go(func() error {
 			for ctx.Err() == nil {
-				trial, err := lane.Next(jetstream.FetchContext(ctx))
+				trial, err := lane.Next(jetstream.FetchContext(ctx), jetstream.FetchHeartbeat(never/4))
 				if err == nil {
 					err = bareAttempt(ctx, js, trial, args[1])
 				}
-				if err != nil && !errors.Is(err, nats.ErrTimeout) {
+				if err != nil {
 					return err
 				}
 			}

@@ -110,8 +110,10 @@ func startProduct(b *testing.B, s shape) *fleet {
 
 // results counts the messages in the results stream, all but a few dozen of which are results.
 func (f *fleet) results() int {
-	if f.coordinator.Ended() {
-		f.coordinator.succeed()
+	for _, c := range f.children() {
+		if c.Ended() {
+			c.succeed()
+		}
 	}
 	stream, err := f.js.Stream(f.b.Context(), resultsStream)
 	if err != nil {
@@ -120,8 +122,12 @@ func (f *fleet) results() int {
 	return int(stream.CachedInfo().State.LastSeq)
 }
 
+func (f *fleet) children() []child {
+	return append([]child{f.server, f.coordinator, f.collector}, f.hosts...)
+}
+
 func (f *fleet) signal(signal syscall.Signal) {
-	for _, c := range append([]child{f.server, f.coordinator, f.collector}, f.hosts...) {
+	for _, c := range f.children() {
 		c.Signal(signal)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"runtime/pprof"
 	"strconv"
 	"strings"
@@ -44,7 +45,7 @@ func TestMain(m *testing.M) {
 }
 
 // runChild is sandclock's own commands with a provider that takes no time, and
-// the bare programs. It leaves its last /proc status in its log.
+// the bare programs. It leaves its peak memory in its log.
 func runChild() int {
 	if dir := os.Getenv(profileVariable); dir != "" {
 		if file, err := os.Create(filepath.Join(dir, fmt.Sprintf("%s-%d.pprof", os.Args[1], os.Getpid()))); err == nil && pprof.StartCPUProfile(file) == nil {
@@ -67,7 +68,7 @@ func runChild() int {
 	}
 	status := app.Execute(root, os.Args[1:])
 	last, _ := os.ReadFile("/proc/self/status")
-	_, _ = os.Stderr.Write(last)
+	fmt.Fprintf(os.Stderr, "%s\n", regexp.MustCompile("VmHWM:.*").Find(last))
 	return status
 }
 

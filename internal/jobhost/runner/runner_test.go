@@ -222,3 +222,13 @@ func FuzzParseFacts(f *testing.F) {
 		}
 	})
 }
+
+func TestAReportHasTheFloorAtTheWidthThatThisHostRuns(t *testing.T) {
+	unit := trialOf("2x4", "").Unit
+	unit.Width, unit.Sandboxes = 50, 2
+	host := runnerOn(&fakeprovider.Provider{})
+	host.Slots = 3
+	if got := host.Report(t.Context(), &protocol.Plan{Run: "r", Nonce: "n", Units: []protocol.Unit{unit}}).Floor; got == nil || got.Width != 6 {
+		t.Errorf("%+v", got)
+	}
+}
