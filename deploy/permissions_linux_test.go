@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/sandclock/sandclock/internal/bus"
+	"github.com/sandclock/sandclock/internal/runtest"
 	"github.com/sandclock/sandclock/internal/testenv"
 	"github.com/sandclock/sandclock/pkg/protocol"
 	"github.com/sandclock/sandclock/pkg/providers"
@@ -57,12 +58,14 @@ func TestEachUserDoesItsJobAndNoOtherOnTheShippedConfiguration(t *testing.T) {
 func (c *cluster) checkUsers(as func(user string) bus.Access) {
 	t, f := c.t, &fleet{t: c.t}
 	f.finish(f.startCoordinator(flagsFor(as("coordinator"))...), flagsFor(as("collector")), flagsFor(as("jobhost")))
-	f.expect(0, f.start("status", flagsFor(as("observer"))...))
-	for run, nonce := range map[string]string{"r": must(c.connect(as("observer"), "status").Stored(t.Context(), "r")).Nonce, "stranger": "n"} {
-		must(f.fake.Create(t.Context(), providers.Spec{Labels: providers.Labels{Run: run, Nonce: nonce}}))
-	}
-	if f.expect(0, f.start("reap", append(flagsFor(as("observer")), "--yes")...)); f.fake.Counts().Live != 1 {
-		t.Error("reap did not delete exactly the ended run's sandbox")
+	nonce := runtest.Read(t, f.folder).Manifest.Plan.Nonce
+	must(f.fake.Create(t.Context(), providers.Spec{Labels: providers.Labels{Run: "stranger", Nonce: nonce}}))
+	for _, user := range []string{"observer", "jobhost"} {
+		f.expect(0, f.start("status", flagsFor(as(user))...))
+		must(f.fake.Create(t.Context(), providers.Spec{Labels: providers.Labels{Run: "r", Nonce: nonce}}))
+		if f.expect(0, f.start("reap", append(flagsFor(as(user)), "--yes")...)); f.fake.Counts().Live != 1 {
+			t.Errorf("reap as %s did not delete exactly the ended run's sandbox", user)
+		}
 	}
 	c.checkRareCalls(as)
 	for _, s := range c.servers {
