@@ -18,7 +18,7 @@ type Compact struct {
 	Warnings []string
 }
 
-// A Line is a result without its Detail or its sandbox's ID.
+// A Line is a result without its Nonce, its Detail or its sandbox's ID.
 type Line struct {
 	*common
 	Attempt, Host  string

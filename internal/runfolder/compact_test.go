@@ -13,7 +13,7 @@ import (
 
 func fullResult(attempt string) protocol.Result {
 	return protocol.Result{
-		Versioned: protocol.Versioned{V: 1}, Run: "r", Attempt: attempt, UnitKey: protocol.UnitKey{Provider: "a", Benchmark: "files"},
+		Versioned: protocol.Versioned{V: 1}, Run: "r", Nonce: "n", Attempt: attempt, UnitKey: protocol.UnitKey{Provider: "a", Benchmark: "files"},
 		Round: 2, Host: "h", Started: time.Unix(1, 2), Ended: time.Unix(3, 4), Outcome: protocol.OutcomeFailed, Cleanup: protocol.CleanupUnconfirmed,
 		Owner: "account", Step: "create", Error: "no", Limit: "rate", RetryAfterMS: 5, Leftovers: []protocol.Leftover{{ID: "box"}},
 		Series: map[string][]float64{"b_ms": {1, 2}, "empty": nil, "a_ms": {3}},
@@ -22,7 +22,7 @@ func fullResult(attempt string) protocol.Result {
 	}
 }
 
-func TestLineKeepsAllOfAResultButItsDetailAndSandboxID(t *testing.T) {
+func TestLineKeepsAllOfAResultButItsNonceDetailAndSandboxID(t *testing.T) {
 	want := fullResult("a1")
 	for field, value := range reflect.ValueOf(want).Fields() {
 		if value.IsZero() {
@@ -30,7 +30,7 @@ func TestLineKeepsAllOfAResultButItsDetailAndSandboxID(t *testing.T) {
 		}
 	}
 	got := Run{Results: []protocol.Result{want}}.Compact().Lines[0].Result()
-	want.Detail, want.Sandbox.ID = nil, ""
+	want.Nonce, want.Detail, want.Sandbox.ID = "", nil, ""
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
