@@ -25,21 +25,26 @@ const (
 	rarity = 20
 )
 
+// MaxFindingBytes keeps a unit's findings within one message. Exclusions have first
+// call on it, and an outlier that does not fit counts as an ordinary trial.
+const MaxFindingBytes = 900 << 10
+
 // A Trial is the little that judging needs of a successful attempt.
 type Trial struct {
 	Attempt string
-	// Summaries has the median of each judged metric that the trial measured.
-	Summaries map[string]float64
+	// medians has one for each judged metric, in order, and NaN where the trial has
+	// no value. A coordinator holds a unit's every trial, and a map would triple that.
+	medians []float64
 	// Beside is how many trials ran beside it, or nil if that is unknown.
 	Beside *float64
 }
 
 // Summarize reduces a successful result to a Trial that keeps none of it alive.
 func Summarize(metrics []protocol.Metric, r *protocol.Result) Trial {
-	trial := Trial{Attempt: r.Attempt, Summaries: map[string]float64{}}
+	trial := Trial{Attempt: r.Attempt}
 	for _, metric := range metrics {
-		if values := r.Series[metric.Name]; judged(metric) && len(values) > 0 {
-			trial.Summaries[metric.Name] = stats.Median(values)
+		if judged(metric) {
+			trial.medians = append(trial.medians, stats.Median(r.Series[metric.Name]))
 		}
 	}
 	if r.Load != nil {
@@ -53,18 +58,16 @@ func judged(metric protocol.Metric) bool {
 	return metric.Headline && strings.HasSuffix(metric.Name, "_ms")
 }
 
-// Judge returns the trials to exclude, and the outliers that stay. Each list is
-// ordered by attempt, no attempt is named twice, and the order of trials does not matter.
+// Judge takes trials that were summarized with the same metrics. It returns those
+// to exclude, and the outliers that stay. Each list is ordered by attempt, no
+// attempt is named twice, and the order of trials does not matter.
 func Judge(metrics []protocol.Metric, trials []Trial) (excluded, noted []protocol.Finding) {
 	toExclude, toNote := reasons{}, reasons{}
 	usualBeside := usualBeside(trials)
-	for _, metric := range metrics {
-		if !judged(metric) {
-			continue
-		}
-		outliers, median := find(metric.Name, trials)
+	for column, metric := range slices.DeleteFunc(slices.Clone(metrics), func(m protocol.Metric) bool { return !judged(m) }) {
+		outliers, median := find(column, trials)
 		for _, trial := range outliers {
-			value := trial.Summaries[metric.Name]
+			value := trial.medians[column]
 			seen := fmt.Sprintf("%s was %s ms against a median of %s ms", metric.Name, short(value), short(median))
 			switch {
 			case value > median:
@@ -81,14 +84,16 @@ func Judge(metrics []protocol.Metric, trials []Trial) (excluded, noted []protoco
 	for attempt := range toExclude {
 		delete(toNote, attempt)
 	}
-	return toExclude.findings(), toNote.findings()
+	excluded, room := toExclude.findings(MaxFindingBytes)
+	noted, _ = toNote.findings(room)
+	return excluded, noted
 }
 
 // find returns the outliers of one metric, and the median that they stand out from.
-func find(metric string, trials []Trial) (outliers []Trial, median float64) {
+func find(column int, trials []Trial) (outliers []Trial, median float64) {
 	values := make([]float64, 0, len(trials))
 	for _, trial := range trials {
-		if value, ok := trial.Summaries[metric]; ok {
+		if value := trial.medians[column]; !math.IsNaN(value) {
 			values = append(values, value)
 		}
 	}
@@ -97,8 +102,7 @@ func find(metric string, trials []Trial) (outliers []Trial, median float64) {
 	}
 	median, sigma := robust.Median(values), sigmaPerMAD*robust.MAD(values)
 	for _, trial := range trials {
-		value, ok := trial.Summaries[metric]
-		if ok && math.Abs(value-median) > minSigmas*sigma && max(value, median) >= minFactor*min(value, median) {
+		if value := trial.medians[column]; math.Abs(value-median) > minSigmas*sigma && max(value, median) >= minFactor*min(value, median) {
 			outliers = append(outliers, trial)
 		}
 	}
@@ -133,9 +137,15 @@ func (r reasons) add(trial Trial, reason string) {
 	r[trial.Attempt] = append(r[trial.Attempt], reason)
 }
 
-func (r reasons) findings() (findings []protocol.Finding) {
+// findings returns those that fit in room bytes, and the room that is left.
+func (r reasons) findings(room int) (findings []protocol.Finding, left int) {
+	const framing = 24 // A finding's keys and lengths.
 	for _, attempt := range slices.Sorted(maps.Keys(r)) {
-		findings = append(findings, protocol.Finding{Attempt: attempt, Reason: strings.Join(r[attempt], "; ")})
+		reason := strings.Join(r[attempt], "; ")
+		if room -= len(attempt) + len(reason) + framing; room < 0 {
+			break
+		}
+		findings = append(findings, protocol.Finding{Attempt: attempt, Reason: reason})
 	}
-	return findings
+	return findings, room
 }

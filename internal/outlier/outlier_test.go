@@ -96,3 +96,23 @@ func TestUnknownCompanyExplainsNothingAndTheReasonGivesTheFigures(t *testing.T) 
 		t.Error(diff)
 	}
 }
+
+func TestATrialWithoutAMetricIsNoOutlierInIt(t *testing.T) {
+	partial := outlier.Summarize(metrics, &protocol.Result{Attempt: "partial", Series: map[string][]float64{"write_ms": {10}}})
+	if excluded, noted := outlier.Judge(metrics, append(unit(40, 0.1, reading(1)), partial)); attempts(excluded) != "[a0]" || len(noted) > 0 {
+		t.Error(excluded, noted)
+	}
+}
+
+func TestAVeryLargeUnitsFindingsFitInOneMessageWithEveryExclusion(t *testing.T) {
+	const each = 5000
+	var odd []oddity
+	for name, ms := range map[string]float64{"read_ms": 1, "write_ms": 100, "tti_ms": 100} {
+		odd = append(odd, slices.Repeat([]oddity{{map[string]float64{name: ms}, 9}}, each)...)
+	}
+	judgement := protocol.Judgement{Run: "r"}
+	judgement.Excluded, judgement.Noted = outlier.Judge(metrics, unit(20*each, 0.1, odd...))
+	if _, err := protocol.Encode(&judgement); err != nil || len(judgement.Excluded) != each || len(judgement.Noted) == 0 {
+		t.Error(len(judgement.Excluded), len(judgement.Noted), err)
+	}
+}
