@@ -44,6 +44,7 @@ func readDeerFlow(s *source, text []byte, _ Options) error {
 }
 
 func turn(record deerflow.Record) (t trial, err error) {
+	record.Scenario, record.Workload = strings.ToLower(record.Scenario), strings.ToLower(record.Workload)
 	row, options := record.Row, optionsOf(record.Row)
 	if t.Provider, err = cleanName("provider", row.Provider); err != nil {
 		return trial{}, err
@@ -100,8 +101,8 @@ func seriesOf(record deerflow.Record) map[string][]float64 {
 // optionsOf takes a setting that the row lacks to be at its default.
 func optionsOf(row deerflow.Row) lifecycle.Options {
 	o := lifecycle.Defaults()
-	o.Scenario = cmp.Or(strings.ToLower(row.Scenario), o.Scenario)
-	o.Workload = cmp.Or(strings.ToLower(row.Workload), o.Workload)
+	o.Scenario = cmp.Or(row.Scenario, o.Scenario)
+	o.Workload = cmp.Or(row.Workload, o.Workload)
 	o.Concurrency, o.Users, o.NoWarmPool = cmp.Or(row.Concurrency, o.Concurrency), row.Users, row.NoWarmPool
 	o.Replicas = *cmp.Or(row.Replicas, &o.Replicas)
 	if row.IdleTimeout != nil {

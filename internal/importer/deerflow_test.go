@@ -58,3 +58,10 @@ func TestABadTurnIsRefusedByLine(t *testing.T) {
 		turns + `{"success": false}`:                          "f:6: the provider is missing",
 	})
 }
+
+func TestAScenarioInCapitalsKeepsItsOwnSeries(t *testing.T) {
+	const row = `{"provider": "a", "scenario": "REPLICA_PRESSURE", "concurrency": 2, "success": true, "acquire_ms": 1, "total_ms": 2, "barrier_wait_ms": 3}`
+	if got := told(mustRead(t, Options{}, save(t, row)...)); !strings.Contains(got[0], "barrier_wait_ms:[3]") {
+		t.Errorf("got %q", got)
+	}
+}

@@ -14,7 +14,6 @@ import (
 
 	"github.com/sandclock/sandclock/internal/plaintext"
 	"github.com/sandclock/sandclock/pkg/protocol"
-	"github.com/sandclock/sandclock/pkg/providers"
 )
 
 // quotedBytes is how much of a bad value an error repeats.
@@ -23,10 +22,11 @@ const quotedBytes = 40
 // A writtenLine is a result as it is written. Its own fields hide the result's.
 type writtenLine struct {
 	protocol.Result
-	Series  map[string]values `json:"series"`
-	Detail  skipped           `json:"detail"`
-	Started moment            `json:"started"`
-	Ended   moment            `json:"ended"`
+	Series    map[string]values `json:"series"`
+	Detail    skipped           `json:"detail"`
+	Leftovers leftovers         `json:"leftovers"`
+	Started   moment            `json:"started"`
+	Ended     moment            `json:"ended"`
 }
 
 // A moment is a time as Go, Python or date(1) writes it.
@@ -41,6 +41,16 @@ func (m *moment) UnmarshalText(text []byte) error {
 		}
 	}
 	return fmt.Errorf("%q is not a time with its zone, such as 2026-01-02T03:04:05Z", plaintext.Clip(string(text), quotedBytes))
+}
+
+// leftovers bounds the one list whose entries are much larger in memory than in JSON.
+type leftovers []protocol.Leftover
+
+func (l *leftovers) UnmarshalJSON(text []byte) error {
+	if bytes.Count(text, []byte{','}) >= MaxLeftoverValues {
+		return fmt.Errorf("its leftovers pass the limit of %d values", MaxLeftoverValues)
+	}
+	return json.Unmarshal(text, (*[]protocol.Leftover)(l))
 }
 
 type skipped struct{}
@@ -93,7 +103,11 @@ func decodeLine(text []byte) (protocol.Result, error) {
 		return protocol.Result{}, fmt.Errorf("%s: mend or delete the line; other tools' files go through 'sandclock import'", problem)
 	}
 	r := l.Result
+	r.Leftovers = l.Leftovers
 	normalise(&r.UnitKey)
+	if r.Sandbox != nil {
+		r.Sandbox.Size = spellSize(r.Sandbox.Size)
+	}
 	r.Outcome, r.Owner, r.Cleanup = fold(r.Outcome), fold(r.Owner), fold(r.Cleanup)
 	r.Started, r.Ended = time.Time(l.Started), time.Time(l.Ended)
 	if err := checkRequired(r, l.Series != nil); err != nil {
@@ -101,14 +115,6 @@ func decodeLine(text []byte) (protocol.Result, error) {
 	}
 	r.Series, err = checkedSeries(l.Series)
 	return r, err
-}
-
-func normalise(key *protocol.UnitKey) {
-	key.Provider, key.Region, key.Size = strings.TrimSpace(key.Provider), strings.TrimSpace(key.Region), strings.TrimSpace(key.Size)
-	key.Benchmark = fold(key.Benchmark)
-	if size, err := providers.ParseSize(key.Size); err == nil {
-		key.Size = size.String()
-	}
 }
 
 func checkRequired(r protocol.Result, hasSeries bool) error {

@@ -8,9 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
-
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/sandclock/sandclock/internal/textfile"
 	"github.com/sandclock/sandclock/pkg/protocol"
@@ -19,9 +18,12 @@ import (
 // The limits on what is read.
 const (
 	MaxManifestBytes = 64 << 20
-	MaxLineBytes     = 16 << 20
-	MaxLines         = 5_000_000
-	MaxSeriesPerLine = 1000
+	// MaxManifestValues bounds memory, since two bytes of JSON can ask for a large struct.
+	MaxManifestValues = 1_000_000
+	MaxLineBytes      = 16 << 20
+	MaxLines          = 5_000_000
+	MaxSeriesPerLine  = 1000
+	MaxLeftoverValues = 200_000
 	// MaxValue, 30 years in milliseconds, keeps every sum of values finite.
 	MaxValue = 1e12
 )
@@ -51,18 +53,9 @@ func Read(path string) (Compact, error) {
 		return Compact{}, err
 	}
 	if run.Manifest = manifest; manifest != nil {
-		spellLikeLines(manifest.Plan.Units)
+		manifest.spellLikeLines()
 	}
 	return run, nil
-}
-
-func spellLikeLines(units []protocol.Unit) {
-	for u := range units {
-		normalise(&units[u].UnitKey)
-		for m, metric := range units[u].Metrics {
-			units[u].Metrics[m].Name = fold(metric.Name)
-		}
-	}
 }
 
 func notARunFolder(dir string) error {
@@ -89,6 +82,9 @@ func ReadManifest(dir string) (*Manifest, error) {
 }
 
 func decodeManifest(name string, text []byte) (*Manifest, error) {
+	if bytes.Count(text, []byte{','}) >= MaxManifestValues {
+		return nil, fmt.Errorf("%s passes the limit of %d values: check that it is the right file", name, MaxManifestValues)
+	}
 	var manifest Manifest
 	err := json.Unmarshal(text, &manifest)
 	if newer := checkVersion(text, manifest.V, err); newer != nil {
@@ -107,7 +103,17 @@ func decodeManifest(name string, text []byte) (*Manifest, error) {
 			return nil, fmt.Errorf("%s ends unit %d, which its plan does not have: %s", name, end.Unit, advice)
 		}
 	}
+	if host := slices.IndexFunc(manifest.Hosts, hasNegativeTime); host >= 0 {
+		return nil, fmt.Errorf("%s gives job host %.80q a negative floor or network path: %s", name, manifest.Hosts[host].Host, advice)
+	}
 	return &manifest, nil
+}
+
+func hasNegativeTime(host protocol.HostReport) bool {
+	if f := host.Floor; f != nil && min(f.ClockResolutionMS, f.CallMS, f.SchedulingMS) < 0 {
+		return true
+	}
+	return slices.ContainsFunc(host.Providers, func(p protocol.ProviderReport) bool { return p.NetworkPathMS != nil && *p.NetworkPathMS < 0 })
 }
 
 // checkVersion refuses a newer format, even one whose other fields did not decode.
@@ -144,6 +150,3 @@ func explainJSON(text []byte, err error) (problem string, offset int) {
 }
 
 // fold gives a name from sandclock's own vocabulary its one spelling.
-func fold[T ~string](name T) T {
-	return T(norm.NFC.String(strings.ToLower(strings.TrimSpace(string(name)))))
-}

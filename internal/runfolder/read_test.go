@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -177,6 +178,41 @@ func TestPlanAndLinesAgreeOnSpelling(t *testing.T) {
 	}
 	if unit, result := run.Manifest.Plan.Units[0], run.Lines[0].Result(); unit.UnitKey != result.UnitKey || result.Series[unit.Metrics[0].Name] == nil {
 		t.Errorf("got %+v and %+v", unit, result)
+	}
+}
+
+func TestAFolderReadsTheSameWhicheverFileHasOtherCapitalsOrSizes(t *testing.T) {
+	const (
+		manifest = `{"v":1,"plan":{"units":[{"provider":"e2b","region":"east","size":"2x4"}],"prices":{"e2b":{"per_create":1}}},
+			"hosts":[{"region":"east","providers":[{"provider":"e2b","size":"2x4"}]}]}`
+		line = `{"attempt":"a","provider":"e2b","region":"east","size":"2x4","benchmark":"b","outcome":"lost","sandbox":{"size":"2x4"}}`
+	)
+	read := func(manifest, line string) Run {
+		run, err := Read(folderOf(t, map[string]string{ManifestFile: manifest, TrialsFile: line}))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return run.Expand()
+	}
+	respell := strings.NewReplacer("e2b", "E2B", "east", "East", "2x4", "2 vCPU / 4 GiB").Replace
+	for _, got := range []Run{read(respell(manifest), line), read(manifest, respell(line))} {
+		if want := read(manifest, line); !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v with %+v", got.Results, got.Manifest)
+		}
+	}
+}
+
+func TestNegativeTimesAndListsThatWouldFillMemoryAreRefused(t *testing.T) {
+	many := func(count int) string { return "[" + strings.Repeat("{},", count) + "{}]" }
+	for want, files := range map[string]map[string]string{
+		"limit of 1000000 values": {ManifestFile: `{"v":1,"hosts":` + many(MaxManifestValues) + "}"},
+		"limit of 200000 values":  {TrialsFile: `{"leftovers":` + many(MaxLeftoverValues) + "}\n"},
+		`"a" a negative floor`:    {ManifestFile: `{"v":1,"hosts":[{"host":"a","floor":{"call_ms":-1}}]}`},
+		`"b" a negative floor`:    {ManifestFile: `{"v":1,"hosts":[{"host":"b","providers":[{"network_path_ms":-1}]}]}`},
+	} {
+		if _, err := Read(folderOf(t, files)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
 	}
 }
 

@@ -22,6 +22,8 @@ type numberedLine struct {
 
 // A trialsReader gathers the results of one file from every core.
 type trialsReader struct {
+	bare bool
+
 	mu       sync.Mutex
 	results  []Line
 	packer   packer
@@ -40,7 +42,7 @@ func readTrials(path string, bare bool) (Compact, error) {
 }
 
 func decodeTrials(name string, lines *textfile.Lines, expected int, bare bool) (Compact, error) {
-	r := trialsReader{results: make([]Line, 0, expected)}
+	r := trialsReader{bare: bare, results: make([]Line, 0, expected)}
 	err := r.decodeAll(lines)
 	if r.problem != nil {
 		return Compact{}, fmt.Errorf("%s:%d: %w", name, r.badLine, r.problem)
@@ -95,6 +97,9 @@ func (r *trialsReader) decode(batch []numberedLine) {
 			r.fail(l.number, err)
 			return
 		}
+		if !r.bare {
+			foldLane(&result.UnitKey)
+		}
 		r.mu.Lock()
 		r.results = append(r.results, r.packer.pack(result))
 		r.mu.Unlock()
@@ -124,9 +129,14 @@ func countLines(path string) int {
 	}
 	defer file.Close()
 	count, buffer := 1, make([]byte, batchBytes)
-	for n := 0; err == nil && count < MaxLines; count += bytes.Count(buffer[:n], []byte("}\n")) {
+	// A file with no line end in sight is left for the reader to refuse.
+	for n, unended := 0, 0; err == nil && count < MaxLines && unended <= MaxLineBytes; {
 		n, err = file.Read(buffer)
-		count++ // An ending may straddle two reads.
+		ends := bytes.Count(buffer[:n], []byte("}\n"))
+		if unended += n; ends > 0 {
+			unended = 0
+		}
+		count += ends + 1 // An ending may straddle two reads.
 	}
 	return min(count, MaxLines, int(info.Size()/shortestLine))
 }
