@@ -124,3 +124,10 @@ func TestADoubtfulOrBadCSVIsRefusedByLine(t *testing.T) {
 		"provider,trial,metric,value,status\na,1,x_ms,1,partial": `f:2: the status "partial" could mean success or failure`,
 	})
 }
+
+func TestCleanupInACSVIsNotRanked(t *testing.T) {
+	run := mustRead(t, Options{}, save(t, "provider,trial,metric,value\na,1,cleanup_ms,5\na,1,read_ms,1\n")...)
+	if metrics := run.Manifest.Plan.Units[0].Metrics; !metrics[0].Unranked || metrics[1].Unranked {
+		t.Errorf("got %+v", metrics)
+	}
+}

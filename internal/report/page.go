@@ -27,7 +27,7 @@ func Templates() *template.Template {
 		"number":   layout.Plain.Optional,
 		"or_dash":  func(text string) string { return orUnknown(plaintext.Line(text)) },
 		"join":     func(texts []string) string { return plaintext.Line(strings.Join(texts, ", ")) },
-		"time":     func(t time.Time) string { return t.UTC().Format(TimeFormat) },
+		"time":     func(t time.Time) string { return t.UTC().Format(timeFormat) },
 		"origin":   origin,
 		"failures": failureRate,
 		"cause":    causeName,

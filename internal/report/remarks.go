@@ -127,7 +127,7 @@ func causeName(cause leaderboard.Cause) string {
 func origin(run leaderboard.Run) string {
 	var started, quota string
 	if run.Started != nil {
-		started = run.Started.UTC().Format(TimeFormat)
+		started = run.Started.UTC().Format(timeFormat)
 	}
 	if run.Trials != nil && run.Parallel != nil && len(run.Imported) == 0 {
 		quota = fmt.Sprintf("%s, %d at a time", layout.Count(*run.Trials, "trial"), *run.Parallel)
@@ -145,8 +145,8 @@ func sourceOf(lb leaderboard.Leaderboard) string {
 	return ""
 }
 
-// TimeFormat is how reports write a time in UTC.
-const TimeFormat = "2006-01-02 15:04 UTC"
+// timeFormat is how reports write a time in UTC.
+const timeFormat = "2006-01-02 15:04 UTC"
 
 // maxNamed is how many things a sentence lists before it counts the rest.
 const maxNamed = 3

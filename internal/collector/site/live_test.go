@@ -70,6 +70,15 @@ func TestSlowReplyTimesOutAndItsWorkIsKept(t *testing.T) {
 	})
 }
 
+func TestAPageThatPanicsDoesNotHoldUpPublishing(t *testing.T) {
+	f := newFixture(t)
+	live := f.start("r1")
+	f.build = func([]runfolder.Compact, leaderboard.Options) leaderboard.Leaderboard { panic("a bug") }
+	f.expect(http.StatusInternalServerError, "/runs/r1/")
+	live.finish()
+	f.get("/runs/r1/", "faster than b")
+}
+
 func TestLivePageIsServedWhileItsNextVersionIsComputed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t)

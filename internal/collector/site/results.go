@@ -73,9 +73,8 @@ func (s *Site) snapshot(r *run) (*snapshot, error) {
 		fresh.digest = digestOf(lb)
 		held.snapshot, held.err, held.of = fresh, nil, r.stamps
 	} else if !now.Before(held.notBefore) {
-		release := report.HoldMemory()
+		defer report.HoldMemory()()
 		held.notBefore = s.computing.do(func() { held.err = s.compute(fresh) })
-		release()
 		if held.snapshot, held.of = fresh, r.stamps; held.err != nil {
 			s.log.Warn("cannot show a run", zap.String("run", r.id), zap.Error(held.err))
 		} else {
