@@ -134,6 +134,6 @@ func (c *command) print(r report) error {
 	if c.format == "json" {
 		return cli.Printed(json.NewEncoder(c.app.Stdout).Encode(r))
 	}
-	_, err := io.WriteString(c.app.Stdout, r.table(c.app.Terminal(c.app.Stdout)))
+	_, err := io.WriteString(c.app.Stdout, r.table(c.app.Terminal(c.app.Stdout), c.runID))
 	return cli.Printed(err)
 }

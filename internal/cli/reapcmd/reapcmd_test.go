@@ -99,7 +99,7 @@ func TestWithoutYesItOnlyLists(t *testing.T) {
 	m := withOneOfEach(t)
 	wantText(t, m.reap(0).Stdout, `3 sandboxes at local`, `local +crashed +\d+ s +leftover`, `running +\d+ s +live`, `foreign +\d+ s +unknown`,
 		`1 sandbox would be deleted: add --yes`, `1 sandbox may be in use`)
-	m.reap(0, "--run-id", "foreign")
+	wantText(t, m.reap(0, "--run-id", "foreign").Stdout, `1 sandbox of run foreign at local`)
 	m.wantLeft("crashed", "foreign", "running")
 }
 

@@ -104,7 +104,8 @@ func (r report) failure() (err error) {
 	return err
 }
 
-func (r report) table(terminal cli.Terminal) string {
+// table names run, if only that one was looked for.
+func (r report) table(terminal cli.Terminal, run string) string {
 	doc := layout.Terminal(terminal.Columns, terminal.Color)
 	var listed []string
 	for _, l := range r.Providers {
@@ -112,8 +113,12 @@ func (r report) table(terminal cli.Terminal) string {
 			listed = append(listed, l.Name)
 		}
 	}
+	found := sandboxes(len(r.Sandboxes))
+	if run != "" {
+		found += " of run " + run
+	}
 	if len(listed) > 0 {
-		doc.Heading(fmt.Sprintf("%s at %s", sandboxes(len(r.Sandboxes)), strings.Join(listed, ", ")))
+		doc.Heading(found + " at " + strings.Join(listed, ", "))
 	}
 	if len(r.Sandboxes) > 0 {
 		doc.Table(r.rows())
