@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -10,9 +11,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sandclock/sandclock/internal/bus"
 	"github.com/sandclock/sandclock/internal/proctest"
+	"github.com/sandclock/sandclock/internal/testenv"
 )
 
 // ownAddress returns one of Linux's many loopback addresses, on which the shipped ports are free.
@@ -41,11 +44,11 @@ type cluster struct {
 	// ca is empty without TLS.
 	ca      string
 	servers []*proctest.Process
-	leaves  map[string]string
+	leaves  map[string]bus.Access
 }
 
 func startCluster(t *testing.T, config string) *cluster {
-	c := &cluster{t: t, hosts: []string{ownAddress(), ownAddress(), ownAddress()}, passwords: newPasswords(t), leaves: map[string]string{}}
+	c := &cluster{t: t, hosts: []string{ownAddress(), ownAddress(), ownAddress()}, passwords: newPasswords(t), leaves: map[string]bus.Access{}}
 	env := append([]string{"NATS_ROUTES=" + c.urls("nats", "route", 6222)}, c.passwords...)
 	if config == "cluster-tls.conf" {
 		cert, key := certificate(t, c.hosts...)
@@ -79,14 +82,21 @@ func (c *cluster) direct(user string) bus.Access {
 
 // throughLeaf starts the user's leaf node, if need be. The cluster must have TLS.
 func (c *cluster) throughLeaf(user string) bus.Access {
-	if c.leaves[user] == "" {
-		c.leaves[user] = ownAddress()
-		leaf := proctest.Start(c.t, "leaf of "+user, natsCommand(c.t, "leaf.conf", c.leaves[user],
-			"NATS_LEAF_USER="+user, "NATS_LEAF_PASSWORD="+c.password(user), "NATS_HUB="+c.urls("tls", user, 7422), "SSL_CERT_FILE="+c.ca))
-		leaf.AwaitLog("Server is ready")
-		leaf.AwaitLog("JetStream using domains")
+	if access, started := c.leaves[user]; started {
+		return access
 	}
-	return bus.Access{URL: c.leaves[user] + ":4222", Domain: "sandclock", User: user, Password: c.password(user)}
+	host := ownAddress()
+	proctest.Start(c.t, "leaf of "+user, natsCommand(c.t, "leaf.conf", host,
+		"NATS_LEAF_USER="+user, "NATS_LEAF_PASSWORD="+c.password(user), "NATS_HUB="+c.urls("tls", user, 7422), "SSL_CERT_FILE="+c.ca)).AwaitLog("Server is ready")
+	c.leaves[user] = bus.Access{URL: host + ":4222", Domain: "sandclock", User: user, Password: c.password(user)}
+	b := c.connect(c.leaves[user], strings.Replace(user, "observer", "status", 1))
+	testenv.Eventually(c.t, "JetStream to answer through a leaf node", func() bool {
+		ctx, cancel := context.WithTimeout(c.t.Context(), time.Second)
+		defer cancel()
+		_, err := b.IsSetUp(ctx)
+		return err == nil
+	})
+	return c.leaves[user]
 }
 
 func flagsFor(a bus.Access) []string {
