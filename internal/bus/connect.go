@@ -40,7 +40,7 @@ const (
 // as refused credentials. Replies come to subjects under _INBOX_<inbox>.
 func Connect(ctx context.Context, access Access, inbox string, log *zap.Logger) (*Bus, error) {
 	shown, err := access.shownURL()
-	if err != nil {
+	if err := errors.Join(err, access.CheckFiles()); err != nil {
 		return nil, err
 	}
 	options, err := access.options(inbox, log)

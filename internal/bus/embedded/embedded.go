@@ -41,6 +41,9 @@ type Server struct {
 
 // Start locks the store, which the server itself does not, and starts on it.
 func Start(config Config, log *zap.Logger) (*Server, error) {
+	if err := config.Access.CheckFiles(); err != nil {
+		return nil, err
+	}
 	options, err := config.options()
 	if err != nil {
 		return nil, err

@@ -3,16 +3,20 @@ package runcmd
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/pflag"
 
 	"github.com/sandclock/sandclock/internal/durable"
+	"github.com/sandclock/sandclock/internal/textfile"
 	"github.com/sandclock/sandclock/pkg/protocol"
 )
 
-const originVersion = 1
+const (
+	originVersion = 1
+	// maxOriginBytes has room for the JSON of the largest plan.
+	maxOriginBytes = 16 << 20
+)
 
 // An origin is how a run was started, so that --resume needs no other flag.
 type origin struct {
@@ -80,7 +84,7 @@ func (o *origin) write(path string) error {
 }
 
 func readOrigin(path string) (*origin, error) {
-	data, err := os.ReadFile(path)
+	data, err := textfile.Read(path, maxOriginBytes)
 	if err != nil {
 		return nil, err
 	}
