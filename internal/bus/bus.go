@@ -87,10 +87,21 @@ func (b *Bus) retry(ctx context.Context, what string, try func(context.Context) 
 		case b.conn.IsClosed():
 			return fmt.Errorf("the NATS connection is closed: %w", errors.Join(err, b.conn.LastError()))
 		case ctx.Err() == nil && time.Since(start) >= quietWait:
-			b.remind(what, err)
+			b.remind(what, b.explain(err))
 		}
 		_ = poll.Sleep(ctx, pause)
 	}
+}
+
+// explain puts the client's errors in an operator's terms.
+func (b *Bus) explain(err error) error {
+	switch {
+	case !b.Connected():
+		return errors.New("not connected to NATS")
+	case errors.Is(err, nats.ErrNoResponders):
+		return fmt.Errorf("%w: JetStream is off or starting; through a leaf node, pass --domain", err)
+	}
+	return err
 }
 
 func (b *Bus) remind(what string, cause error) {

@@ -138,7 +138,7 @@ func (l *Lease) Release() {
 	valid := l.Valid()
 	l.end(context.Canceled)
 	<-l.stopped
-	if valid {
+	if valid && l.bus.Connected() {
 		ctx, cancel := context.WithTimeout(context.Background(), l.bus.tryLimit())
 		defer cancel()
 		_, _ = l.bus.swap(ctx, l.at, l.revision, nil)

@@ -143,7 +143,7 @@ func (b *Bus) IsSetUp(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	if err != nil {
-		return false, fmt.Errorf("ask JetStream for its streams: %w", err)
+		return false, fmt.Errorf("ask JetStream for its streams: %w", b.explain(err))
 	}
 	return true, b.AwaitSetup(ctx)
 }
