@@ -113,12 +113,12 @@ func TestACreateThatSucceedsAfterItsTimeoutIsSwept(t *testing.T) {
 	ctx, timeOut := context.WithCancelCause(t.Context())
 	s.beforeCreate = func() { timeOut(context.DeadlineExceeded) }
 	manager := target.Manager(t, adaptertest.Spec())
-	_, _, err := manager.Acquire(ctx)
+	_, err := manager.Provider.Create(ctx, manager.Spec)
 	adaptertest.WantError(t, err)
 	if len(target.Boxes()) != 1 {
 		t.Fatal("Create returned before the engine had made the container, so a sweep could miss it")
 	}
-	if left := manager.Close(t.Context()); len(left)+len(target.Boxes()) > 0 {
+	if left := sandbox.Sweep(t.Context(), manager.Name, manager.Provider, manager.Spec.Labels, nil).Leftovers; len(left)+len(target.Boxes()) > 0 {
 		t.Errorf("got leftovers %v and sandboxes %v", left, target.Boxes())
 	}
 }
