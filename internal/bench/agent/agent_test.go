@@ -79,12 +79,17 @@ func TestACrashedAgentIsAZeroAndItsLogStaysOffTheBus(t *testing.T) {
 }
 
 func TestAQuickFailureIsNeverJudgedAnOutlier(t *testing.T) {
-	result := &protocol.Result{Series: map[string][]float64{}}
-	for _, metric := range metrics() {
-		result.Series[metric.Name] = []float64{0}
+	var trials []outlier.Trial
+	for i := range 40 {
+		result := &protocol.Result{Attempt: strings.Repeat("a", i+1), Series: map[string][]float64{}}
+		for _, metric := range metrics() {
+			// The first trial is a hundred times quicker than the rest.
+			result.Series[metric.Name] = []float64{float64(min(i, 1)*1000 + 10 + i)}
+		}
+		trials = append(trials, outlier.Summarize(metrics(), result))
 	}
-	if judged := outlier.Summarize(metrics(), result).Summaries; len(judged) > 0 {
-		t.Errorf("a trial could be excluded for %v", judged)
+	if excluded, noted := outlier.Judge(metrics(), trials); len(excluded)+len(noted) > 0 {
+		t.Errorf("excluded %v, and noted %v", excluded, noted)
 	}
 }
 
