@@ -32,7 +32,7 @@ const scale = "test/scale"
 
 var suites = []suite{
 	{"recording", "internal/bench", "Recording", "200x", []figure{
-		{"recording a call: ns beyond two clock reads", "Recording", "extra-ns", atMost(200)},
+		{"recording a call: ns more", "Recording", "extra-ns", atMost(200)},
 		{"recording a call: allocations", "Recording", "allocs/call", atMost(0)},
 	}},
 	{"local-read", "pkg/providers/local", "ReadOverhead", "100000x", []figure{
@@ -70,17 +70,17 @@ var suites = []suite{
 		{"10× the trials: time per trial", "Fleet", "time-growth", atMost(1.2)},
 		{"10× the trials: coordinator, MiB more", "Fleet", "coordinator-growth-MiB", atMost(64)},
 		{"10× the trials: job host, MiB more", "Fleet", "jobhost-growth-MiB", atMost(64)},
-		{"fleet's run: collector's memory ÷ allowance", "Fleet", "collector-of-allowance", atMost(1)},
-		{"fleet's run: report's memory ÷ allowance", "Fleet", "report-of-allowance", atMost(1)},
+		{"fleet: collector memory ÷ allowance", "Fleet", "collector-of-allowance", atMost(1)},
+		{"fleet: report memory ÷ allowance", "Fleet", "report-of-allowance", atMost(1)},
 	}},
 	{"large", scale, "LargeRun", "1x", []figure{
-		{"1,000 units: report's share of all cores", "LargeRun", "of-cores", atLeast(0.85)},
-		{"1,000 units: report's memory ÷ allowance", "LargeRun", "report-of-allowance", atMost(1)},
-		{"1,000 units: collector's memory ÷ allowance", "LargeRun", "collector-of-allowance", atMost(1)},
+		{"1,000 units: share of all cores", "LargeRun", "of-cores", atLeast(0.85)},
+		{"1,000 units: report ÷ allowance", "LargeRun", "report-of-allowance", atMost(1)},
+		{"1,000 units: collector ÷ allowance", "LargeRun", "collector-of-allowance", atMost(1)},
 	}},
 	{"live", scale, "LivePage", "1x", []figure{
-		{"live page, 10 results/s: share of all cores", "LivePage/results=10", "of-cores", atMost(0.3)},
-		{"live page, 1,000 results/s: share of all cores", "LivePage/results=1000", "of-cores", atMost(0.3)},
+		{"live page, 10 results/s: CPU share", "LivePage/results=10", "of-cores", atMost(0.3)},
+		{"live page, 1,000 results/s: CPU share", "LivePage/results=1000", "of-cores", atMost(0.3)},
 	}},
 	{"year", scale, "YearOfRuns", "1x", []figure{
 		{"a year of runs: collector's MiB", "YearOfRuns", "collector-MiB", atMost(100)},
