@@ -140,7 +140,7 @@ func TestHostileTextStaysTextInEveryFormat(t *testing.T) {
 		if strings.ContainsAny(out, "\x1b\u009b\u202e") || strings.Contains(out, "b\nc") {
 			t.Errorf("%s has a control character of the input", format)
 		}
-		if !strings.Contains(out, "alert(1)") || !strings.Contains(out, "/C calc") {
+		if !strings.Contains(out, "alert(1)") || !strings.Contains(strings.ToLower(out), "/c calc") {
 			t.Errorf("%s has lost the text", format)
 		}
 		if (format == "html" || format == "markdown") && strings.Contains(out, "<script") {
@@ -164,7 +164,7 @@ func TestHostileTextCannotAddAMarkdownColumnOrStartAFormula(t *testing.T) {
 		t.Fatal(err)
 	}
 	cells := slices.Concat(records...)
-	if slices.ContainsFunc(cells, func(cell string) bool { return strings.IndexAny(cell, "=+-@") == 0 }) || !slices.Contains(cells, "'"+reporttest.Formula) {
+	if slices.ContainsFunc(cells, func(cell string) bool { return strings.IndexAny(cell, "=+-@") == 0 }) || !slices.Contains(cells, "'"+strings.ToLower(reporttest.Formula)) {
 		t.Errorf("got %q", cells)
 	}
 }

@@ -118,7 +118,7 @@ func TestACreateThatSucceedsAfterItsTimeoutIsSwept(t *testing.T) {
 	if len(target.Boxes()) != 1 {
 		t.Fatal("Create returned before the engine had made the container, so a sweep could miss it")
 	}
-	if left := sandbox.Sweep(t.Context(), manager.Name, manager.Provider, manager.Spec.Labels, nil).Leftovers; len(left)+len(target.Boxes()) > 0 {
+	if left := sandboxes.Sweep(t.Context(), manager.Name, manager.Provider, manager.Spec.Labels, nil).Leftovers; len(left)+len(target.Boxes()) > 0 {
 		t.Errorf("got leftovers %v and sandboxes %v", left, target.Boxes())
 	}
 }
