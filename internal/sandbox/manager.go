@@ -128,6 +128,10 @@ func createContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	return bounded, func() {
 		cancel()
 		stop()
+		// The copied deadline has its own timer. The caller must not find ctx alive after it.
+		if own, set := ctx.Deadline(); set && !time.Now().Before(own) {
+			<-ctx.Done()
+		}
 	}
 }
 
