@@ -119,7 +119,7 @@ func closedPipe(t *testing.T) *os.File {
 }
 
 // onTerminal returns what print writes to a real pseudo-terminal.
-func onTerminal(t *testing.T, columns uint16, print func(*os.File)) string {
+func onTerminal(t *testing.T, columns uint16, show func(*os.File)) string {
 	screen, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	if err != nil {
 		testenv.Missing(t, "no pseudo-terminal: %v", err)
@@ -138,7 +138,7 @@ func onTerminal(t *testing.T, columns uint16, print func(*os.File)) string {
 		text, _ := io.ReadAll(screen)
 		shown <- text
 	}()
-	print(terminal)
+	show(terminal)
 	must(t, terminal.Close())
 	return string(<-shown)
 }

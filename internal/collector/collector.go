@@ -67,7 +67,7 @@ func (c *Collector) Run(ctx context.Context) error {
 			})
 	}
 	if ctx.Err() != nil {
-		return nil
+		err = nil // Being told to stop is how a collector ends.
 	}
 	return err
 }

@@ -55,7 +55,10 @@ func inspect(dir string, plan *protocol.Plan) (_ *runfolder.Manifest, ours bool,
 		return manifest, err == nil && manifest.Plan.Nonce == plan.Nonce, err
 	}
 	trials, err := os.Stat(filepath.Join(dir, runfolder.TrialsFile))
-	return nil, err != nil || trials.Size() == 0, nil
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, true, nil
+	}
+	return nil, err == nil && trials.Size() == 0, err
 }
 
 func (f *folder) add(record protocol.Record) {

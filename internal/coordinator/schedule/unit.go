@@ -190,9 +190,10 @@ func (u *unit) closeRound() {
 	before := u.closed
 	for _, v := range u.verdicts[u.first:u.end] {
 		u.closed[v]++
-		if v == success {
+		switch v {
+		case success:
 			u.drought = 0
-		} else if v == held {
+		case held:
 			u.drought++
 		}
 	}
