@@ -66,6 +66,15 @@ func TestABoxThatIsSlowToStartIsFoundByName(t *testing.T) {
 	}
 }
 
+func TestAFailedBootIsHeldAgainstTheProvider(t *testing.T) {
+	target, service := startService(t, false)
+	service.broken = true
+	_, err := target.Open(t).Create(t.Context(), adaptertest.Spec())
+	if adaptertest.WantError(t, err, "the runner is down"); providers.Classify(err).Owner != providers.OwnerProvider {
+		t.Errorf("%q is put down to the %s", err, providers.Classify(err).Owner)
+	}
+}
+
 func TestDestroyWaitsOutAChangeOfState(t *testing.T) {
 	target, service := startService(t, false)
 	service.busy.Store(2)

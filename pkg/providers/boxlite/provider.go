@@ -108,7 +108,7 @@ func (p *provider) Create(ctx context.Context, spec providers.Spec) (providers.S
 	if httpapi.Status(err) == http.StatusRequestTimeout {
 		// The cloud stops waiting after 30 s, but goes on starting the box.
 		err = p.api.JSON(ctx, httpapi.Request{Path: boxes + "/" + request.Name}, &made)
-	} else if err = adapter.Rejected(err, "image and the size"); err == nil && made.Status == "configured" {
+	} else if err = rejected(err); err == nil && made.Status == "configured" {
 		err = p.api.JSON(ctx, httpapi.Request{Method: http.MethodPost, Path: boxes + "/" + url.PathEscape(made.ID) + "/start"}, &made)
 	}
 	if err != nil {
@@ -122,6 +122,14 @@ func (p *provider) Create(ctx context.Context, spec providers.Spec) (providers.S
 		return nil, err
 	}
 	return b, nil
+}
+
+// rejected leaves a failed boot with the provider, although the cloud answers it with a 400.
+func rejected(createErr error) error {
+	if failure, ok := errors.AsType[*httpapi.Failure](createErr); ok && failure.Says("state transition failed") {
+		return createErr
+	}
+	return adapter.Rejected(createErr, "image and the size")
 }
 
 func (b *box) awaitRunning(ctx context.Context) error {

@@ -28,6 +28,8 @@ type service struct {
 	serve bool
 	// slow makes a create answer 408, and silent makes a WebSocket close before the exit.
 	slow, silent bool
+	// broken makes a box fail to boot.
+	broken bool
 	// busy is how many more deletes are refused for a change of state.
 	busy atomic.Int32
 
@@ -108,6 +110,10 @@ func (s *service) create(w http.ResponseWriter, r *http.Request) {
 		Name: request.Name, Image: request.Image, Size: providers.Size{VCPUs: request.CPUs, MemoryGiB: request.MemoryMiB / 1024},
 		Lifetime: request.AutoStop * time.Second, NetworkOff: request.Network.Mode == "disabled",
 	})
+	if s.broken {
+		fail(w, http.StatusBadRequest, "Box state transition failed: the runner is down")
+		return
+	}
 	if s.slow {
 		fail(w, http.StatusRequestTimeout, "timed out waiting for the box")
 		return
