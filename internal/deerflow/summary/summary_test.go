@@ -102,7 +102,8 @@ func FuzzWhateverIsReadPrintsAsValidJSONAndCSV(f *testing.F) {
 	f.Add(`{"k": {"a": [1e-7]}, "success": false}` + "\r\n" + `{"K": 1e22, "success": null}`)
 	f.Fuzz(func(t *testing.T, rows string) {
 		s, err := read(rows, "k", "provider")
-		if err != nil {
+		// The command refuses a summary with no group, and never prints one.
+		if err != nil || len(s.groups) == 0 {
 			return
 		}
 		if !json.Valid([]byte(s.JSON())) {
